@@ -1,9 +1,9 @@
 from pydicom.sr._concepts_dict import concepts
 from pydicom.sr.coding import Code
 
+from nodulekit.features.spellings import choices
 from nodulekit.reports import dicom_codes
 from nodulekit.screening.lung_rads import NAMES
-from nodulekit.screening.spellings import choices
 
 
 def test_each_standard_code_means_what_pydicoms_tables_say():

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from nodulekit.errors import InputError
-from nodulekit.screening.spellings import SPELLINGS, YES_OR_NO, choices, number_of, word_of
+from nodulekit.features.spellings import SPELLINGS, YES_OR_NO, choices, number_of, word_of
 
 Value = float | bool | str | None
 

@@ -5,8 +5,8 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from nodulekit.features.spellings import choices
 from nodulekit.screening.description import Description, rounded
-from nodulekit.screening.spellings import choices
 
 GROWTH_MM = 1.5
 JUXTAPLEURAL_MM = 10.0
