@@ -28,7 +28,7 @@ def module_of(command: str) -> ModuleType:
 def command_parser(chosen: str | None) -> argparse.ArgumentParser:
     """It only sorts the words. `read_options` checks them, as it does the console's keywords."""
     parser = argparse.ArgumentParser(
-        prog="nodulekit", description="Lung nodule radiomics, from a box on a CT scan to a score."
+        prog="nodulekit", description="Lung nodule radiomics, from a click on a CT scan to a score."
     )
     parser.add_argument("--version", action="version", version=f"nodulekit {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)

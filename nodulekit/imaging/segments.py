@@ -52,4 +52,6 @@ def choose_segment(segments: Sequence[Segment], wanted: str | None) -> Segment:
             break
     cause = f"no single segment {wanted!r}, but" if wanted else f"{len(segments)} segments:"
     listed = ", ".join(map(repr, names[:20])) + (" and more" if len(names) > 20 else "")
-    raise InputError(f"it holds {cause} {listed}; name one in a `segment` column, a row for each")
+    raise InputError(
+        f"it holds {cause} {listed}; give each its own row, and name it in a `segment` column"
+    )

@@ -104,7 +104,7 @@ def _places(frames: Sequence[Frame], measures: Any) -> tuple[list[int], float]:
             and np.abs(heights - places * heights[-1] / max(places[-1], 1)).max() <= allowed_mm
         ):
             return places.astype(np.int64).tolist(), float(step_mm)
-    raise InputError("its frames are unevenly spaced; export it again from an even series")
+    raise InputError("its frames are unevenly spaced; export it again from an evenly spaced series")
 
 
 def _macro(header: Any, index: int, keyword: str) -> Any:

@@ -119,7 +119,7 @@ class SavedScene:
             if parent is None:
                 return matrix
             matrix, node = np.linalg.inv(self._from_parent(parent, what)) @ matrix, parent
-        raise ValueError("its transforms form a ring")
+        raise ValueError("its transforms refer to each other in a circle")
 
     def patient_of(self, node: SavedNode) -> DicomPatient:
         """The patient above the node in the Data module's tree."""
