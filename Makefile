@@ -61,7 +61,7 @@ risk-model: .venv/core
 	touch $@
 
 # A screen of its own for desktop Slicer, with a window manager.
-desktop-packages: DEBIAN_PACKAGES := xvfb openbox
+desktop-packages: DEBIAN_PACKAGES := xvfb openbox cmake
 
 # Qt and VTK draw offscreen through these. Other systems bring their own. dicom3tools has
 # dciodvfy, which validates the DICOM files that we write.

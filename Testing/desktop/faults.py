@@ -97,7 +97,10 @@ def batches_and_the_scene(user):
     user.type_path(user.ui.studyFolder, old)
     user.type(user.ui.patientId, "P1")
     user.click(user.ui.saveButton)
-    _run_batch(user, new, case_list := case_list_of(user, real_cases()))
+    # The crops make the batch long enough to be running still, also when the clicks are slow.
+    cases = {each.case_id: each for each in read_cases(real_data() / "lidc" / "cases.csv")[:400]}
+    cases |= {each.case_id: each for each in real_cases()}
+    _run_batch(user, new, case_list := case_list_of(user, cases.values()))
     user.click(user.panel.jobs.cancel_button)
     user.close_scene()
     assert user.ui.studyFolder.currentPath == str(new)
@@ -108,13 +111,14 @@ def batches_and_the_scene(user):
     assert user.panel.jobs.running
     check_in_view(user, user.panel)
     user.wait_for_job(user.panel)
-    assert (len(Study(old).cases()), len(Study(new).cases())) == (1, len(real_cases()))
+    assert (len(Study(old).cases()), len(Study(new).cases())) == (1, len(cases))
     # Each step removes a scan that the views show. The masses must give the command's digits.
-    for _case in real_cases():
-        user.click(user.ui.nextButton)
+    listed = [each.case_id for each in user.logic.cases()]
+    for case in real_cases():
+        user.click_row(user.ui.caseList, listed.index(case.case_id))
+        user.click(user.ui.openButton)
         _check(user)
-        nodule = user.logic.currentNodule()
-        assert_table_is(nodule, agreement.study_rows(new)[nodule.name])
+        assert_table_is(user.logic.currentNodule(), agreement.study_rows(new)[case.case_id])
 
 
 def after_a_restart(user):

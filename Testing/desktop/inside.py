@@ -14,16 +14,19 @@ HERE = Path(__file__).resolve().parent
 
 def main():
     # Slicer puts this folder on the path, where its files could hide other packages.
-    sys.path[:] = [str(HERE.parents[1])] + [each for each in sys.path if Path(each) != HERE]
+    sys.path[:] = [*(each for each in sys.path if Path(each) != HERE), str(HERE.parents[1])]
     from Testing.desktop.user import User
 
     task = json.loads(os.environ["NODULEKIT_SCENARIO"])
     name, folder = task.pop("name"), Path(task.pop("folder"))
+    code = task.pop("code")
     file, function = name.split(".")
     user = User(folder, *map(task.pop, ("python", "screen", "theme", "module")))
     try:
         getattr(importlib.import_module(f"Testing.desktop.{file}"), function)(user, **task)
         user.settle()
+        ours = (each for name, each in sys.modules.items() if name.lower().startswith("nodule"))
+        assert all(Path(module.__file__).is_relative_to(code) for module in ours)
     except BaseException:
         user.photograph(folder / f"{name}.png")
         raise

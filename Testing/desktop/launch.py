@@ -16,8 +16,16 @@ MODULES = ("NoduleRadiomics", "NoduleHarmonize", "NoduleTrain")
 FULL_HD, LAPTOP = (1920, 1080), (1366, 768)
 
 
-def run_scenario(slicer, name, folder, screen=FULL_HD, seconds=600, **options):
+def packaged(build):
+    """The folder that Slicer would load the modules from, once the extension is installed."""
+    stub = CHECKOUT / "Testing" / "extension" / "SlicerStub"
+    subprocess.run(["cmake", "-S", CHECKOUT, "-B", build, f"-DSlicer_DIR={stub}"], check=True)
+    return build / "qt-scripted-modules"
+
+
+def run_scenario(slicer, name, folder, screen=FULL_HD, seconds=600, installed=False, **options):
     """`name` is `file.function`. A second run in one `folder` is a restart, and keeps settings."""
+    paths = [packaged(folder / "build")] if installed else [CHECKOUT / each for each in MODULES]
     log, finished = folder / f"{name}.log", folder / f"{name}.passed"
     finished.unlink(missing_ok=True)
     (stack_file := folder / "stacks.log").write_text("")
@@ -25,10 +33,11 @@ def run_scenario(slicer, name, folder, screen=FULL_HD, seconds=600, **options):
     (folder / "started").touch()
     task = {"name": name, "folder": str(folder), "screen": screen, "python": sys.executable}
     task |= {"theme": "Light Slicer", "module": MODULES[0]}
+    task["code"] = str(paths[0] if installed else CHECKOUT)
     command = [
         *(slicer, "--no-splash", "--ignore-slicerrc", "--disable-settings"),
         *["--keep-temporary-settings"] * is_restart,
-        *("--additional-module-paths", *(CHECKOUT / module for module in MODULES)),
+        *("--additional-module-paths", *paths),
         *("--python-script", Path(__file__).with_name("inside.py")),
     ]
     with _screen(screen) as display, log.open("ab") as output:

@@ -6,7 +6,7 @@ import pytest
 
 from Testing.desktop.launch import FULL_HD, LAPTOP, run_scenario
 
-DARK = "Dark Slicer"
+LIGHT, DARK = "Light Slicer", "Dark Slicer"
 FAULTS = (
     "removing_after_saving_and_reopening",
     "marks_that_follow_deleted_ones",
@@ -31,12 +31,19 @@ def run(tmp_path):
     return lambda name, **options: run_scenario(os.environ["SLICER"], name, tmp_path, **options)
 
 
-def test_the_tutorial_on_the_phantom(run):
-    run("tutorial.on_the_phantom", screen=FULL_HD)
-
-
-def test_the_tutorial_on_real_chests(run, real_data):
-    run("tutorial.on_real_chests", screen=LAPTOP, theme=DARK)
+@pytest.mark.parametrize(
+    ("scans", "screen", "theme", "installed"),
+    [
+        ("the_phantom", FULL_HD, LIGHT, False),
+        ("the_phantom", LAPTOP, LIGHT, True),
+        ("real_chests", FULL_HD, DARK, True),
+        ("real_chests", LAPTOP, DARK, False),
+    ],
+)
+def test_the_tutorial(run, request, scans, screen, theme, installed):
+    if scans == "real_chests":
+        request.getfixturevalue("real_data")
+    run(f"tutorial.on_{scans}", screen=screen, theme=theme, installed=installed)
 
 
 @pytest.mark.parametrize("name", FAULTS)

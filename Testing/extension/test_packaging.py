@@ -11,6 +11,7 @@ import pytest
 import slicer
 from PIL import Image
 
+from Testing.desktop.launch import packaged
 from Testing.host.host import CHECKOUT, MODULES
 
 
@@ -19,10 +20,7 @@ def installed(tmp_path_factory):
     """The folder that Slicer would load the modules from."""
     if not shutil.which("cmake"):
         pytest.skip("needs cmake")
-    build = tmp_path_factory.mktemp("build é")
-    stub = Path(__file__).parent / "SlicerStub"
-    subprocess.run(["cmake", "-S", CHECKOUT, "-B", build, f"-DSlicer_DIR={stub}"], check=True)
-    return build / "qt-scripted-modules"
+    return packaged(tmp_path_factory.mktemp("build é"))
 
 
 @pytest.fixture(scope="module")
