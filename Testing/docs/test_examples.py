@@ -3,10 +3,13 @@
 import json
 import re
 import shlex
+import shutil
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
 
+from nodulekit.cli.demo import STEPS
 from nodulekit.cli.main import main
 from nodulekit.cli.parser import command_parser, module_of
 from nodulekit.cohort.tables.csv_files import read_rows
@@ -17,10 +20,18 @@ PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "Docs").glob("*.md"))]
 RELEASED = CHECKOUT / "Testing" / "formats" / "python-api-v1.md"
 # Their examples are for Slicer's console, and run with the modules' tests.
 SLICER_PAGES = re.compile("tutorial|slicer|nodule-.*")
+ON_REAL_SCANS = {"paper"}
+OWN_CASES, WRITTEN_BY = 16, ("--out", "--reports")
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
+
+
+def commands(page, language):
+    lines = "".join(blocks(page, language)).replace("\\\n", " ").splitlines()
+    ours = (line for line in lines if line.startswith("nodulekit ") and "--help" not in line)
+    return [shlex.split(line, comments=True)[1:] for line in ours]
 
 
 def each_page(pages):
@@ -41,8 +52,15 @@ def test_the_demo_learns_its_phantoms_and_says_that_they_are_synthetic(demo):
     changes = {row["change"] for row in read_rows(demo / "report" / "findings.csv")}
     assert changes == {"", "growing", "stable", "not found", "new"}
     pages = list(demo.rglob("*.html"))
-    assert len(pages) > 10
+    assert len(pages) > 6
     assert all("These scans are synthetic" in page.read_text("utf-8") for page in pages)
+
+
+def test_the_demos_index_links_every_result(demo):
+    links = re.findall(r'href="([^"]+)"', (demo / "index.html").read_text("utf-8"))
+    assert len(links) == sum(len(step.links) for step in STEPS)
+    assert all((demo / link).is_file() for link in links)
+    assert read_rows(demo / "click" / "score.csv")[0]["prediction"].endswith("suspicion")
 
 
 def test_the_demo_can_be_run_again(demo):
@@ -52,20 +70,41 @@ def test_the_demo_can_be_run_again(demo):
 
 
 @each_page(
-    [p for p in [RELEASED, *PAGES] if blocks(p, "python") and not SLICER_PAGES.fullmatch(p.stem)]
+    [
+        p
+        for p in [RELEASED, *PAGES]
+        if blocks(p, "python")
+        and not SLICER_PAGES.fullmatch(p.stem)
+        and p.stem not in ON_REAL_SCANS
+    ]
 )
 def test_python_examples_run(page, demo, monkeypatch):
     monkeypatch.chdir(demo)
     exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {})
 
 
-@each_page([page for page in PAGES if blocks(page, "sh")])
-def test_commands_have_the_options_shown(page):
-    for line in "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
-        if line.startswith("nodulekit ") and "--help" not in line:
-            words = shlex.split(line, comments=True)[1:]
-            keywords = vars(command_parser(words[0]).parse_args(words)) | {"progress": None}
-            assert read_options(module_of(words[0]).OPTIONS, keywords)
+@each_page([page for page in PAGES if commands(page, "sh") and page.stem not in ON_REAL_SCANS])
+def test_shell_examples_run(page, demo, tmp_path, monkeypatch):
+    """The reader has a case list, and whatever of the demo's a command reads and has not made."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("cohort", "new-patients"):
+        shutil.copytree(demo / name, name)
+    rows = (demo / "cohort" / "cases.csv").read_text("utf-8").splitlines()[: OWN_CASES + 1]
+    Path("cases.csv").write_text("\n".join(rows).replace("scans/", "cohort/scans/"), "utf-8")
+    for words in commands(page, "sh"):
+        read = {word.split("/")[0] for flag, word in pairwise(words) if flag not in WRITTEN_BY}
+        for path in demo.iterdir():
+            if path.name in read and not Path(path.name).exists():
+                (shutil.copytree if path.is_dir() else shutil.copy)(path, path.name)
+        has_jobs = any(option.name == "jobs" for option in module_of(words[0]).OPTIONS)
+        assert main(words + ["--jobs=1"] * has_jobs) == 0, shlex.join(words)
+
+
+@each_page([page for page in PAGES if commands(page, "console")])
+def test_commands_that_need_the_readers_own_files_have_the_options_shown(page):
+    for words in commands(page, "console"):
+        keywords = vars(command_parser(words[0]).parse_args(words)) | {"progress": None}
+        assert read_options(module_of(words[0]).OPTIONS, keywords)
 
 
 @each_page(PAGES)

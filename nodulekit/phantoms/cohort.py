@@ -54,6 +54,18 @@ def write_cohort(folder: Path, count: int, seed: int = DEFAULT_SEED) -> Path:
             row |= {f"{prefix}_{a}": round(float(v), 2) for a, v in zip("lps", vector, strict=True)}
         stage = "early" if settings.diameter_mm < EARLY_BELOW_MM else "later"
         row |= {"label": label, "stage": stage, **phantom.acquisition}
+        row |= _invented_facts(label == LABELS[1], settings.seed)
         rows.append(row | {"phantom_kind": settings.kind, "synthetic": "yes"})
     write_rows(case_list, list(rows[0]), [list(row.values()) for row in rows])
     return case_list
+
+
+def _invented_facts(is_malignant: bool, seed: int) -> dict[str, str | float]:
+    """Patients with a malignant nodule tend to be older, and to smoke."""
+    random = np.random.default_rng(seed)
+    smoking_shares = (0.15, 0.35, 0.5) if is_malignant else (0.45, 0.35, 0.2)
+    return {
+        "age": round(random.normal(67 if is_malignant else 60, 7)),
+        "sex": str(random.choice(["female", "male"])),
+        "smoking": str(random.choice(["never", "former", "current"], p=smoking_shares)),
+    }
