@@ -7,6 +7,7 @@ from nodulekit.commands.options.evaluation import EVALUATION, evaluation_choices
 from nodulekit.commands.options.harmonization import HARMONIZATION, harmonization_settings
 from nodulekit.commands.options.network import AXES, DEVICE
 from nodulekit.commands.options.reading import Option, Options, choice, grouped, switch
+from nodulekit.commands.options.robustness import STABLE_FEATURES
 from nodulekit.commands.result import Result, evaluated
 from nodulekit.errors import InputError
 from nodulekit.harmonization.paper import as_in_paper
@@ -39,6 +40,7 @@ OPTIONS = [
         Option("svm_c", float, "C", "the SVM's C (default: 1)"),
     ),
     *grouped("the network", *AXES, DEVICE),
+    *STABLE_FEATURES,
     *HARMONIZATION,
     switch(
         "drop_dependent",
@@ -56,6 +58,7 @@ def run(options: Options, progress: Progress) -> Result:
 
     settings, source = settings_of(options), common.table_source(options)
     out, workers, protection = options.out, common.workers(options), common.protection(options)
+    protection |= options.given("repeats")
     summary = train(source, out, settings, options.test_where, workers, progress, **protection)
     result = evaluated(summary.test, summary.cross_validation)
     notes, models = result.notes + summary.notes, (str(out / MODEL_FILE),)
@@ -80,6 +83,6 @@ def settings_of(options: Options) -> TrainingSettings:
         base,
         model=model,
         harmonization=harmonization,
-        **options.given("target", "drop_dependent"),
+        **options.given("target", "drop_dependent", "min_icc"),
         **evaluation_choices(options),
     )

@@ -12,6 +12,7 @@ from nodulekit.features.anchored_names import FINE_FEATURES, STEADY_FEATURES
 from nodulekit.features.columns import Columns
 from nodulekit.features.columns import Texts as Texts
 from nodulekit.features.names import pyradiomics_spelling
+from nodulekit.features.repeats import Repeats
 from nodulekit.features.selection import Selection
 from nodulekit.imaging.volume import Floats
 
@@ -49,7 +50,7 @@ class FeatureTable:
     is how the features were made, if that is known, and `harmonized_with` the harmonization
     settings, if the values are no longer raw. `named` are the columns of the user's own that may
     go into files which people pass on. `filters` picked the rows, and `notes` say what the reader
-    chose or mended.
+    chose or mended. `repeats` are further measurements, by case id.
     """
 
     columns: Mapping[str, Texts]
@@ -62,6 +63,7 @@ class FeatureTable:
     named: tuple[str, ...] = ()
     filters: tuple[Selection, ...] = ()
     notes: tuple[str, ...] = ()
+    repeats: Repeats | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "columns", self.typed)

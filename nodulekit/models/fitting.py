@@ -105,7 +105,12 @@ def prepare(
             "give the raw features and the batch columns"
         )
     raw = training_rows(raw, settings)
-    table = with_size_kept(raw, features_to_learn_from(raw, settings))
+    names = features_to_learn_from(raw, settings)
+    if settings.min_icc is not None:
+        if not raw.repeats:
+            raise InputError("`min_icc=` needs repeated measurements, which only train makes")
+        names = raw.repeats.stable(names, raw.case_ids, settings.min_icc)
+    table = with_size_kept(raw, names)
     if settings.target and settings.target in raw.names:
         table = table.with_columns({settings.target: raw.numbers(settings.target).astype(np.str_)})
     if not settings.harmonization:

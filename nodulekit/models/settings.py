@@ -26,6 +26,7 @@ class TrainingSettings(Settings):
     model: the family. Of `kernel`, `network` and `lasso`, only its own settings are used.
     features: the columns to learn from; by default those that suit the family.
     drop_dependent: leave out features that still depend on the scanner after harmonization.
+    min_icc: leave out features whose ICC among the training rows' repeats is lower.
     target: a numeric column, such as a mean rating, for the kernel model to learn, not labels.
     label_meaning: with "suspicion", predictions never say benign or malignant.
     folds: for cross-validation by patient; None leaves one patient out.
@@ -43,6 +44,7 @@ class TrainingSettings(Settings):
     folds: int | None = 5
     seed: int = DEFAULT_SEED
     preset: str | None = None
+    min_icc: float | None = None
 
     def __post_init__(self) -> None:
         require_choice("the model", self.model, MODEL_FAMILIES)
@@ -57,6 +59,10 @@ class TrainingSettings(Settings):
             columns = (*used.batch, *used.covariates, used.group or "")
             if self.target.casefold() in map(str.casefold, columns):
                 raise InputError(f"harmonizing by the target {self.target} would leak it")
+        if self.min_icc is not None and not 0 <= self.min_icc <= 1:
+            raise InputError(f"`min_icc=` must be from 0 to 1, not {self.min_icc}")
+        if self.min_icc is not None and self.family.reads_slices:
+            raise InputError("a network reads the features of its `embedding=`; drop `min_icc=`")
         if self.folds is not None and self.folds < 2:
             raise InputError(f"cross-validation needs at least 2 folds, not {self.folds}")
         if not 0 <= self.seed < 2**32:

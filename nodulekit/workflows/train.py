@@ -37,6 +37,7 @@ from nodulekit.progress import Progress, no_progress
 from nodulekit.reference.neurocombat import step_fitter
 from nodulekit.reports.evaluation import write_evaluation_report
 from nodulekit.storage import remove_stale, write_json
+from nodulekit.workflows.stable_features import with_repeats
 from nodulekit.workflows.table_outputs import files_of, table_outputs
 
 MODEL_FILE, METRICS_FILE, REPORT_FILE = "model.json", "metrics.json", "report.html"
@@ -65,11 +66,13 @@ def train(
     *,
     overwrite: bool = False,
     keep: Sequence[Path] = (),
+    repeats: Sequence[Path] = (),
 ) -> TrainSummary:
     """Rows that meet `test_where` are a test set: neither they nor their patients are learned."""
     out, keep = Path(out), [*files_of(source), *keep]
     table, settings, notes = raw_table_and_settings(source, settings or TrainingSettings())
-    outputs = table_outputs(out, FILES, table, (settings, test_where), overwrite, keep)
+    run = (settings, test_where, [path.name for path in repeats])
+    outputs = table_outputs(out, FILES, table, run, overwrite, keep)
     table, test, left_out = split_off_test_set(table, test_where)
     notes = [*table.remarks, *notes]
     if left_out:
@@ -85,6 +88,8 @@ def train(
         )
     table = useful
     require_both_classes(table)
+    table, on_repeats = with_repeats(table, source, repeats, settings, workers, progress)
+    notes += on_repeats
 
     fitter = step_fitter(settings.harmonization)
     [fit] = fit_models([table], settings, fitter)

@@ -1,0 +1,1 @@
+"""How far features change between readers, or when a scan and its outline are perturbed."""
