@@ -22,13 +22,8 @@ def shape_features(mask: NDArray[np.bool_], spacing_mm: Floats) -> dict[str, flo
     half_steps = vertices(padded)
     points_mm = half_steps * (edges_mm[:, None] / 2)
 
-    centres_mm = np.array(np.nonzero(mask)) * edges_mm[:, None]
-    voxels = centres_mm.shape[1]
-    centres_mm -= centres_mm.sum(axis=1, keepdims=True) / voxels
-    variances = np.linalg.eigvalsh(centres_mm @ centres_mm.T / voxels)
-    # Voxels in one plane have no thickness, and the root of a rounding error would show as one.
-    variances[variances < 1e-14 * variances[-1]] = 0.0
-    least, minor, major = (4 * np.sqrt(variances)).tolist()
+    least, minor, major = axis_lengths_mm(mask, edges_mm)
+    sphericity = (36 * math.pi * volume**2) ** (1 / 3) / area
     return {
         "Elongation": minor / major if major else math.nan,
         "Flatness": least / major if major else math.nan,
@@ -37,14 +32,29 @@ def shape_features(mask: NDArray[np.bool_], spacing_mm: Floats) -> dict[str, flo
         "Maximum3DDiameter": longest_chord(points_mm, np.zeros_like(half_steps[0])),
         "MeshVolume": volume,
         "MinorAxisLength": minor,
-        "Sphericity": (36 * math.pi * volume**2) ** (1 / 3) / area,
+        "Sphericity": sphericity,
         "SurfaceArea": area,
         "SurfaceVolumeRatio": area / volume if volume else math.nan,
-        "VoxelVolume": voxels * float(edges_mm.prod()),
+        "VoxelVolume": int(np.count_nonzero(mask)) * float(edges_mm.prod()),
+        # Deprecated in PyRadiomics, which computes them only where a parameter file names them.
+        "Compactness1": volume / (area**1.5 * math.sqrt(math.pi)),
+        "Compactness2": sphericity**3,
+        "SphericalDisproportion": 1 / sphericity if volume else math.nan,
     } | {
         name: longest_chord(points_mm, plane)
         for name, plane in zip(_PLANE_DIAMETERS, half_steps[::-1], strict=True)
     }
+
+
+def axis_lengths_mm(mask: np.ndarray, edges_mm: Floats) -> list[float]:
+    """Of the ellipsoid that has the voxels' spread, shortest first."""
+    centres_mm = np.array(np.nonzero(mask)) * edges_mm[:, None]
+    voxels = centres_mm.shape[1]
+    centres_mm -= centres_mm.sum(axis=1, keepdims=True) / voxels
+    variances = np.linalg.eigvalsh(centres_mm @ centres_mm.T / voxels)
+    # Voxels in one plane have no thickness, and the root of a rounding error would show as one.
+    variances[variances < 1e-14 * variances[-1]] = 0.0
+    return list(map(float, 4 * np.sqrt(variances)))
 
 
 def with_axial_slices(values: dict[str, float], scan: Volume) -> dict[str, float]:

@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from nodulekit.features.limits import require_outline_within_limit
 from nodulekit.features.names import GLCM_FEATURES, SLICE_FEATURES, column
 from nodulekit.features.settings import SliceSettings
-from nodulekit.features.standard.first_order import region_features
+from nodulekit.features.standard.first_order import energy_features, histogram_features
 from nodulekit.features.standard.resampling import with_scan_within_limit
 from nodulekit.features.standard.texture.glcm import glcm_features
 from nodulekit.features.standard.texture.gldm import gldm_features
 from nodulekit.features.standard.texture.glrlm import glrlm_features
 from nodulekit.features.standard.texture.grey_levels import (
     GreyLevels,
+    directions_at,
     levels_by_count,
     levels_by_width,
 )
@@ -65,12 +66,13 @@ def describe_slices(slices: AxialSlices, settings: SliceSettings) -> SliceValues
     # PyRadiomics, given one slice, counts the levels from that slice's lowest bin.
     pixels = np.count_nonzero(slices.mask, axis=(1, 2))
     lowest = np.minimum.reduceat(binned, np.cumsum(pixels) - pixels).repeat(pixels)
-    grey = GreyLevels(slices.mask, levels_by_width(binned, width, lowest), by_slice=True)
+    levels = levels_by_width(binned, width, lowest)
+    grey = GreyLevels(slices.mask, levels[None], directions_at(flat_axis=0), by_slice=True)
+    energy = np.bincount(grey.region, (above_air * INTENSITY_PER_HU) ** 2)
 
     classes = {
-        "firstorder": region_features(
-            grey, above_air * INTENSITY_PER_HU, float(slices.pixel_mm.prod())
-        ),
+        "firstorder": histogram_features(grey.histogram)
+        | energy_features(energy, float(slices.pixel_mm.prod())),
         "glcm": glcm_features(grey),
         "gldm": gldm_features(grey),
         "glrlm": glrlm_features(grey),

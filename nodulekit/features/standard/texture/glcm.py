@@ -1,113 +1,142 @@
 """Grey level co-occurrence: how often two levels are neighbours along a direction."""
 
+from collections.abc import Container
+from dataclasses import dataclass
+
 import numpy as np
 
-from nodulekit.features.standard.texture.grey_levels import Features, GreyLevels
-from nodulekit.features.standard.texture.matrices import Matrices, entropy, ratio
+from nodulekit.features.standard.texture.grey_levels import GreyLevels
+from nodulekit.features.standard.texture.matrices import (
+    Features,
+    Matrices,
+    entropy,
+    key_type,
+    ratio,
+    row_products,
+    tally,
+)
+from nodulekit.features.standard.texture.maximal_correlation import maximal_correlation
 from nodulekit.imaging.volume import Floats, Integers
 
-_MATRIX_CELLS_AT_ONCE = 2**20
+_ROUNDING_BITS = 1e-13
 
 
-def glcm_features(grey: GreyLevels) -> Features:
+def glcm_features(
+    grey: GreyLevels,
+    *,
+    symmetric: bool = True,
+    weights: Floats | None = None,
+    skipped: Container[str] = (),
+) -> Features:
     """The mean over the directions that have a pair of voxels. NaN where none has."""
-    return grey.mean_over_directions(_along)
+    formulas = PairFormulas(grey.histogram, symmetric, skipped)
+    return grey.over_directions(lambda batch: _count(grey, batch, symmetric), formulas, weights)
 
 
-def _along(grey: GreyLevels, directions: slice) -> tuple[Integers, Features]:
-    ahead = grey.ahead[directions]
-    paired = ahead != 0
-    # The matrices are symmetric, so a pair is counted once, in the row of its lower level.
-    higher = np.maximum(ahead, grey.own)
-    lower_row = grey.rows(directions) - (higher - ahead)
-    pairs = Matrices(lower_row[paired], higher[paired], grey.span)
-
-    present = grey.histogram[pairs.numbers % grey.regions] > 0
-    highest_level = grey.span - 1 - present[:, ::-1].argmax(axis=1)
-    features = _moments(pairs) | _differences(pairs, highest_level) | _dependence(pairs)
-    features["MCC"][present.sum(axis=1) == 1] = 1.0
-    return pairs.numbers, features
+def _count(grey: GreyLevels, directions: slice, symmetric: bool) -> Matrices:
+    """A symmetric matrix counts a pair once, in the row of its lower level."""
+    i, j, span = grey.own, grey.ahead[directions], grey.span
+    if symmetric:
+        i, j = np.minimum(i, j), np.maximum(i, j)
+    size = grey.regions * span * span
+    short = key_type((len(j) + 1) * size)
+    keys = np.multiply(i, span, dtype=short) + j
+    keys += (grey.region * (span * span)).astype(short)
+    keys += np.arange(len(j), dtype=short)[:, None] * size
+    return Matrices(*tally(keys[grey.ahead[directions] != 0]), span, span)
 
 
-def _moments(pairs: Matrices) -> Features:
-    i, j = pairs.level, pairs.column
-    sum_average = pairs.sum(pairs.count * (i + j)) / pairs.total
-    deviation = i + j - pairs.per_cell(sum_average)
+@dataclass(frozen=True, eq=False)
+class PairFormulas:
+    """`histogram` has a row for each region: some features depend on all the levels in it."""
+
+    histogram: Integers
+    symmetric: bool = True
+    skipped: Container[str] = ()
+
+    def __call__(self, pairs: Matrices) -> Features:
+        present, region = self.histogram > 0, pairs.numbers % len(self.histogram)
+        highest_level = pairs.span - 1 - present[:, ::-1].argmax(axis=1)
+        rows, columns = (pairs.counts_by(side, pairs.span) for side in (pairs.level, pairs.column))
+        if self.symmetric:
+            # The full matrix holds every pair twice: on both sides of its diagonal, or on it.
+            p = pairs.share * (0.5 + 0.5 * (pairs.level == pairs.column))
+            first = second = _Margin(rows + columns, 2 * pairs.total)
+        else:
+            p = pairs.share
+            first, second = _Margin(rows, rows.sum(axis=1)), _Margin(columns, columns.sum(axis=1))
+        features = (
+            _sums(pairs, first, second)
+            | _differences(pairs, highest_level, region)
+            | _dependence(pairs, p, first, second)
+        )
+        if "MCC" not in self.skipped:
+            features["MCC"] = maximal_correlation(pairs, p, first.p, second.p, self.symmetric)
+            features["MCC"][present.sum(axis=1)[region] == 1] = 1.0
+        return features
+
+
+class _Margin:
+    """The distribution of a whole number, such as a pair's first level, a row for each matrix."""
+
+    def __init__(self, counts: Floats, total: Floats) -> None:
+        values = np.arange(counts.shape[1], dtype=np.float64)
+        self.p = counts / total[:, None]
+        self.mean = self.p @ values
+        deviation = values - self.mean[:, None]
+        self.variance = row_products(self.p * deviation, deviation)
+        self.entropy = entropy(self.p)
+
+
+def _sums(pairs: Matrices, first: _Margin, second: _Margin) -> Features:
+    sums = pairs.level + pairs.column
+    average = pairs.sum(pairs.count * sums) / pairs.total
+    deviation = sums - pairs.per_cell(average)
     squared = deviation * deviation
-    tendency, contrast = pairs.mean(squared), pairs.mean((j - i) ** 2)
-    # The variance of i + j and that of i - j add up to four times the variance of i.
-    variance, covariance = (tendency + contrast) / 4, (tendency - contrast) / 4
+    weighted = pairs.share * squared
+    tendency = pairs.sum(weighted)
+    # The variance of i + j is that of i, that of j, and twice their covariance.
+    covariance = (tendency - first.variance - second.variance) / 2
     return {
-        "Autocorrelation": pairs.mean(i * j),
-        "ClusterProminence": pairs.mean(squared * squared),
-        "ClusterShade": pairs.mean(squared * deviation),
+        "Autocorrelation": covariance + first.mean * second.mean,
+        "ClusterProminence": pairs.sum(weighted * squared),
+        "ClusterShade": pairs.sum(weighted * deviation),
         "ClusterTendency": tendency,
-        "Contrast": contrast,
-        "Correlation": ratio(covariance, variance, otherwise=1.0),
-        "JointAverage": sum_average / 2,
-        "SumAverage": sum_average,
-        "SumEntropy": entropy(pairs.counts_by(i + j)),
-        "SumSquares": variance,
+        "Correlation": ratio(covariance, np.sqrt(first.variance * second.variance), otherwise=1.0),
+        "JointAverage": first.mean,
+        "SumAverage": average,
+        "SumEntropy": entropy(pairs.counts_by(sums) / pairs.total[:, None]),
+        "SumSquares": first.variance,
     }
 
 
-def _differences(pairs: Matrices, highest_level: Integers) -> Features:
-    counts = pairs.counts_by(pairs.column - pairs.level)
-    p = counts / pairs.total[:, None]
+def _differences(pairs: Matrices, highest_level: Integers, region: Integers) -> Features:
+    difference = _Margin(pairs.counts_by(np.abs(pairs.column - pairs.level)), pairs.total)
+    p = difference.p
     k = np.arange(p.shape[1], dtype=np.float64)
-    average, relative = p @ k, k / highest_level[:, None]
+    relative, matrix = k[:, None] / highest_level, np.arange(len(p))
     return {
-        "DifferenceAverage": average,
-        "DifferenceEntropy": entropy(counts),
-        "DifferenceVariance": (p * (k - average[:, None]) ** 2).sum(axis=1),
+        "Contrast": p @ k**2,
+        "DifferenceAverage": difference.mean,
+        "DifferenceEntropy": difference.entropy,
+        "DifferenceVariance": difference.variance,
         "Id": p @ (1 / (1 + k)),
         "Idm": p @ (1 / (1 + k**2)),
-        "Idmn": (p / (1 + relative**2)).sum(axis=1),
-        "Idn": (p / (1 + relative)).sum(axis=1),
+        "Idmn": (p @ (1 / (1 + relative**2)))[matrix, region],
+        "Idn": (p @ (1 / (1 + relative)))[matrix, region],
         "InverseVariance": p[:, 1:] @ (1 / k[1:] ** 2),
     }
 
 
-def _dependence(pairs: Matrices) -> Features:
-    i, j = pairs.level, pairs.column
-    # Counts of the full symmetric matrix, which holds every pair twice.
-    joint, total = pairs.count * (1.0 + (i == j)), pairs.per_cell(2.0 * pairs.total)
-    marginal = pairs.counts_by(i, pairs.span) + pairs.counts_by(j, pairs.span)
-    first_row = pairs.owner * pairs.span
-    independent = marginal.take(first_row + i) * marginal.take(first_row + j)
-    p = joint / total
-    information = np.maximum(pairs.mean(np.log2(joint * total / independent)), 0.0)
+def _dependence(pairs: Matrices, p: Floats, first: _Margin, second: _Margin) -> Features:
+    joint_entropy = 0.0 - pairs.mean(np.log2(p))
+    information = first.entropy + second.entropy - joint_entropy
+    # Imc2 takes a root, which would make a rounding error visible.
+    information[information < _ROUNDING_BITS] = 0.0
     return {
-        "Imc1": ratio(0.0 - information, entropy(marginal), otherwise=0.0),
+        "Imc1": ratio(0.0 - information, np.maximum(first.entropy, second.entropy), otherwise=0.0),
         "Imc2": np.sqrt(1 - np.exp(-2 * information)),
         "JointEnergy": pairs.mean(p),
-        "JointEntropy": 0.0 - pairs.mean(np.log2(p)),
-        "MCC": _maximal_correlation(pairs, joint / np.sqrt(independent), marginal > 0),
+        "JointEntropy": joint_entropy,
         "MaximumProbability": np.maximum.reduceat(p, pairs.starts),
     }
-
-
-def _maximal_correlation(pairs: Matrices, scaled: Floats, used: np.ndarray) -> Floats:
-    """The root of the second largest eigenvalue of Haralick's Q.
-
-    Q's eigenvalues are the squares of those of the symmetric p(i, j) / sqrt(p(i) p(j)), so they
-    come out real however few pairs there are.
-    """
-    size = max(2, int(used.sum(axis=1).max(initial=0)))
-    # Each matrix keeps its own levels alone, in its last rows: LAPACK skips the empty first ones.
-    place = (size - used[:, ::-1].cumsum(axis=1)[:, ::-1]).reshape(-1)
-    first_row = pairs.owner * pairs.span
-    row, column = place[first_row + pairs.column], place[first_row + pairs.level]
-    cell = (pairs.owner * size + row) * size + column
-
-    second = np.empty(len(used))
-    bounds = [*pairs.starts, len(cell)]
-    step = max(1, _MATRIX_CELLS_AT_ONCE // size**2)
-    for start in range(0, len(used), step):
-        stop = min(start + step, len(used))
-        cells = slice(bounds[start], bounds[stop])
-        lower_triangles = np.zeros((stop - start, size, size))
-        lower_triangles.put(cell[cells] - start * size**2, scaled[cells])
-        eigenvalues = np.linalg.eigvalsh(lower_triangles)
-        second[start:stop] = np.maximum(np.abs(eigenvalues[:, -2]), np.abs(eigenvalues[:, 0]))
-    return second

@@ -1,55 +1,70 @@
 """Grey level run lengths: unbroken lines of one level along a direction."""
 
+import functools
+
 import numpy as np
 from numpy.typing import NDArray
 
-from nodulekit.features.standard.texture.grey_levels import Features, GreyLevels
-from nodulekit.features.standard.texture.matrices import Matrices, size_features, tally
-from nodulekit.imaging.volume import Integers
+from nodulekit.features.standard.texture.grey_levels import GreyLevels
+from nodulekit.features.standard.texture.matrices import Features, Matrices, size_features, tally
+from nodulekit.imaging.volume import Floats, Integers
+
+_formulas = functools.partial(
+    size_features, small="ShortRun", large="LongRun", thing="Run", size="RunLength"
+)
 
 
-def glrlm_features(grey: GreyLevels) -> Features:
+def glrlm_features(grey: GreyLevels, weights: Floats | None = None) -> Features:
     """The mean over the directions along which two voxels lie in line. NaN where none do."""
-    return grey.mean_over_directions(_along)
+    return grey.over_directions(functools.partial(_count, grey), _formulas, weights)
 
 
-def _along(grey: GreyLevels, directions: slice) -> tuple[Integers, Features]:
-    is_start = grey.behind[directions] != grey.own
-    start = np.flatnonzero(is_start)
-    length = np.ones(len(start), np.int64)
+def _count(grey: GreyLevels, directions: slice) -> Matrices:
+    row, length = _longer_runs(grey, directions)
+    # Most runs are of one voxel. They are what the longer ones leave of the histogram.
+    voxels = _has_voxels_in_line(grey, directions)[:, :, None] * grey.histogram
+    single = voxels.reshape(-1) - np.bincount(row, length, voxels.size)
+    single_row = np.flatnonzero(single != 0)
 
+    width = int(length.max(initial=1)) + 1
+    cell, count = tally(row * width + length)
+    cell, count = np.append(single_row * width + 1, cell), np.append(single[single_row], count)
+    order = cell.argsort(kind="stable")
+    return Matrices(cell[order], count[order], grey.span, width)
+
+
+def _longer_runs(grey: GreyLevels, directions: slice) -> tuple[Integers, Integers]:
+    """For each run of two voxels or more, its row in the stack of matrices, and its length."""
+    goes_on, hops = grey.same_ahead[directions].reshape(-1), grey.hops(directions).reshape(-1)
+    start = np.flatnonzero(goes_on & ~grey.same_behind[directions].reshape(-1))
+    length = np.empty(len(start), np.int64)
     # All runs grow together, a voxel at a time, and drop out as they end.
-    growing = np.flatnonzero((grey.ahead[directions] == grey.own)[is_start])
-    direction, voxel = np.divmod(start[growing], len(grey.level))
-    step, level = grey.steps[directions][direction], grey.own[voxel]
-    beyond = grey.position[voxel] + 2 * step
+    growing, end, reached = np.arange(len(start)), start, 1
     while len(growing):
-        length[growing] += 1
-        goes_on = np.flatnonzero(grey.cells[beyond] == level)
-        growing, step, level = growing[goes_on], step[goes_on], level[goes_on]
-        beyond = beyond[goes_on] + step
-
-    rows = grey.rows(directions)
-    runs = Matrices(rows.take(start), length, grey.span)
-    features = size_features(runs, small="ShortRun", large="LongRun", thing="Run", size="RunLength")
-    counted = _has_voxels_in_line(grey, directions, rows // grey.span)[runs.numbers]
-    return runs.numbers[counted], {name: values[counted] for name, values in features.items()}
+        end, reached = end + hops.take(end), reached + 1
+        length[growing] = reached
+        longer = goes_on.take(end).nonzero()[0]
+        growing, end = growing.take(longer), end.take(longer)
+    direction = start // len(grey.level)
+    row = grey.row.take(start - direction * len(grey.level))
+    return direction * grey.histogram.size + row, length
 
 
-def _has_voxels_in_line(grey: GreyLevels, directions: slice, matrix: Integers) -> NDArray[np.bool_]:
-    """For each matrix, whether a line along its direction meets two voxels, even across a gap."""
-    found = np.zeros(len(matrix) * grey.regions, bool)
-    found[matrix[grey.ahead[directions] != 0]] = True
+def _has_voxels_in_line(grey: GreyLevels, directions: slice) -> NDArray[np.bool_]:
+    """For each direction and region, whether a line meets two voxels, even across a gap."""
+    # The images share one mask, so the first speaks for all.
+    paired, region = grey.ahead[directions, :: grey.images] != 0, grey.region[:: grey.images]
+    found = np.logical_or.reduceat(paired, region.searchsorted(np.arange(region[-1] + 1)), axis=1)
     if found.all():
         return found
-    direction, voxel = np.nonzero(~found[matrix])
+    direction, voxel = np.nonzero(~found[:, region])
     step = grey.directions[directions][direction].T
-    index = np.array(np.unravel_index(grey.position[voxel], grey.grid.shape))
+    index = np.array(np.unravel_index(grey.position[voxel], grey.padded.shape))
     # A line is known by where it crosses the plane at which its first moving index is 0.
     along = index[(step != 0).argmax(axis=0), np.arange(len(voxel))]
-    reach = max(grey.grid.shape)
-    lines = (len(found), *[3 * reach] * 3)
+    reach = max(grey.padded.shape)
+    lines = (*found.shape, *[3 * reach] * 3)
     crossing = index - along * step + reach
-    line, voxels = tally(np.ravel_multi_index((matrix[direction, voxel], *crossing), lines))
-    found[np.unravel_index(line[voxels > 1], lines)[0]] = True
+    line, voxels = tally(np.ravel_multi_index((direction, region[voxel], *crossing), lines))
+    found[np.unravel_index(line[voxels > 1], lines)[:2]] = True
     return found

@@ -2,54 +2,73 @@
 
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nodulekit.features.limits import require_levels_within_limit
+from nodulekit.features.standard.texture.matrices import Features, Matrices
 from nodulekit.imaging.volume import Floats, Integers
-
-Features = dict[str, Floats]
-"""For each feature, a value for each region or matrix."""
-
-DIRECTIONS = np.array([step for step in itertools.product((0, 1, -1), repeat=3) if step > (0,) * 3])
-"""One (k, j, i) step from each of the 13 opposite pairs. The first four stay within a slice."""
 
 _PAIRS_AT_ONCE = 2**18
 
 
-class GreyLevels:
-    """The voxels of a mask as one 3D region, or as a 2D region for each slice along k.
+@functools.lru_cache
+def directions_at(distances: tuple[int, ...] = (1,), flat_axis: int | None = None) -> Integers:
+    """One (k, j, i) step from each opposite pair: 13 at distance 1, or 4 within a plane."""
+    reach = max(distances)
+    steps = itertools.product(range(-reach, reach + 1), repeat=3)
+    forward = np.array([s for s in steps if s > (0, 0, 0) and max(map(abs, s)) in distances])
+    return forward if flat_axis is None else forward[forward[:, flat_axis] == 0]
 
-    `level` has an entry for each voxel, in the order of `array[mask]`. Features are computed for
-    all regions at once, so a formula serves both cases.
+
+class GreyLevels:
+    """The voxels of a mask in several regions: one for each image, or for each slice along k.
+
+    `levels` has a row for each image, in the order of `image[mask]`. Features are computed for all
+    regions at once, so a formula serves every case. Here the images of a voxel lie side by side,
+    so that one look-up fetches its neighbour in all of them.
     """
 
-    def __init__(self, mask: NDArray[np.bool_], level: Integers, *, by_slice: bool = False) -> None:
-        self.level = level
-        self.span = int(level.max()) + 1
-        self.directions = DIRECTIONS[:4] if by_slice else DIRECTIONS
+    def __init__(
+        self,
+        mask: NDArray[np.bool_],
+        levels: NDArray[np.integer],
+        directions: Integers,
+        *,
+        by_slice: bool = False,
+    ) -> None:
+        self.images = len(levels)
+        self.level = levels.T.astype(np.int64, order="C").reshape(-1)
+        self.span = int(self.level.max()) + 1
+        self.own: NDArray[np.unsignedinteger] = self.level.astype(np.min_scalar_type(self.span))
+        self.directions = directions
 
-        # A rim of zeros lets every voxel look at its neighbours without leaving the array.
-        self.grid: NDArray[np.unsignedinteger] = np.zeros(
-            np.add(mask.shape, 2), np.min_scalar_type(self.span)
+        # A rim lets every voxel look at its neighbours without leaving the array.
+        rim = int(directions.max())
+        self.padded = np.zeros([length + 2 * rim for length in mask.shape], bool)
+        self.padded[rim:-rim, rim:-rim, rim:-rim] = mask
+        self.position = np.flatnonzero(self.padded)
+        _, height, width = self.padded.shape
+        self.steps = directions @ (height * width, width, 1)
+        voxels = len(self.position)
+        self._voxel_at = np.full(self.padded.size, voxels, np.int32)
+        self._voxel_at[self.position] = np.arange(voxels)
+
+        self.regions = len(mask) if by_slice else self.images
+        self.region = (
+            self.position // (height * width) - rim
+            if by_slice
+            else np.tile(np.arange(self.images), voxels)
         )
-        self.grid[1:-1, 1:-1, 1:-1][mask] = level
-        self.cells = self.grid.reshape(-1)
-        self.position = np.flatnonzero(self.cells != 0)
-        _, height, width = self.grid.shape
-        self.steps = self.directions @ (height * width, width, 1)
-
-        self.regions = len(mask) if by_slice else 1
-        self.region = self.position // (height * width) - 1 if by_slice else np.zeros_like(level)
+        self.row = self.region * self.span + self.level
 
     @functools.cached_property
     def histogram(self) -> Integers:
         """Voxels at each level, a row for each region."""
-        cell = self.region * self.span + self.level
-        return np.bincount(cell, minlength=self.regions * self.span).reshape(-1, self.span)
+        return np.bincount(self.row, minlength=self.regions * self.span).reshape(-1, self.span)
 
     @functools.cached_property
     def ahead(self) -> NDArray[np.unsignedinteger]:
@@ -61,43 +80,79 @@ class GreyLevels:
         return self._levels_at(-self.steps)
 
     @functools.cached_property
-    def own(self) -> NDArray[np.unsignedinteger]:
-        """`level` in the neighbours' small type, which compares faster."""
-        return self.cells[self.position]
+    def same_ahead(self) -> NDArray[np.bool_]:
+        return self.ahead == self.own
+
+    @functools.cached_property
+    def same_behind(self) -> NDArray[np.bool_]:
+        return self.behind == self.own
+
+    def hops(self, directions: slice) -> NDArray[np.int32]:
+        """For each direction and voxel, how much further on in `level` the voxel ahead lies."""
+        voxel = self._voxel_at.take(self.position + self.steps[directions, None])
+        hop = (voxel - np.arange(len(self.position), dtype=np.int32)) * self.images
+        return hop.repeat(self.images, axis=1)
+
+    def count_neighbours(self, ahead: NDArray[np.bool_], behind: NDArray[np.bool_]) -> np.ndarray:
+        """How many of each voxel's neighbours are marked."""
+        marks = ahead.view(np.uint8) + behind.view(np.uint8)
+        return marks.sum(axis=0, dtype=np.min_scalar_type(2 * len(marks) + 1))
 
     def direction_batches(self) -> list[slice]:
         """All directions at once for a nodule, and fewer for a mass, so that memory stays low."""
         size = max(1, _PAIRS_AT_ONCE // len(self.level))
         return [slice(start, start + size) for start in range(0, len(self.steps), size)]
 
-    def rows(self, directions: slice) -> Integers:
-        """For each direction and voxel, its row in a stack of matrices with `span` rows each.
-
-        The stack has a matrix for each direction and region, regions running fastest.
-        """
-        first_matrix = np.arange(len(self.steps[directions]))[:, None] * self.regions
-        return first_matrix * self.span + (self.region * self.span + self.level)
-
-    def mean_over_directions(
-        self, formulas: Callable[["GreyLevels", slice], tuple[Integers, Features]]
+    def over_directions(
+        self,
+        count: Callable[[slice], Matrices],
+        formulas: Callable[[Matrices], Features],
+        weights: Floats | None,
     ) -> Features:
-        """Average over the matrices that `formulas` lists. NaN for a region that has none."""
-        total, matrices = 0.0, np.zeros(self.regions)
-        names: list[str] = []
-        for directions in self.direction_batches():
-            matrix, features = formulas(self, directions)
-            stack = np.zeros((len(features), len(self.steps[directions]) * self.regions))
-            stack[:, matrix] = list(features.values())
-            total = total + stack.reshape(len(features), -1, self.regions).sum(axis=1)
-            matrices += np.bincount(matrix % self.regions, minlength=self.regions)
-            names = list(features)
-        return dict(zip(names, total / np.where(matrices > 0, matrices, np.nan), strict=True))
+        """The mean over directions or, with `weights`, the features of the summed matrices.
+
+        `count` gives a matrix for each direction and region, regions running fastest.
+        """
+        stacks: Iterable[Matrices] = map(count, self.direction_batches())
+        if weights is not None:
+            stacks = [self._summed(stacks, weights)]
+        return mean_by_region(stacks, formulas, self.regions)
+
+    def _summed(self, stacks: Iterable[Matrices], weights: Floats) -> Matrices:
+        cells = []
+        for batch, stack in zip(self.direction_batches(), stacks, strict=True):
+            direction, region = np.divmod(stack.per_cell(stack.numbers), self.regions)
+            weighted = stack.count * weights[batch][direction]
+            cells.append((region * self.span + stack.level, stack.column, weighted))
+        row, column, weighted = map(np.concatenate, zip(*cells, strict=True))
+        return Matrices.counting(row, column, self.span, weighted)
 
     def _levels_at(self, steps: Integers) -> NDArray[np.unsignedinteger]:
-        levels = np.empty((len(steps), len(self.level)), self.cells.dtype)
+        outside = np.zeros(self.images, self.own.dtype)
+        by_voxel = np.concatenate([self.own, outside]).reshape(-1, self.images)
+        levels = np.empty((len(steps), len(self.position), self.images), self.own.dtype)
         for batch in self.direction_batches():
-            levels[batch] = self.cells.take(self.position + steps[batch, None])
-        return levels
+            levels[batch] = by_voxel.take(
+                self._voxel_at.take(self.position + steps[batch, None]), 0
+            )
+        return levels.reshape(len(steps), -1)
+
+
+def mean_by_region(
+    stacks: Iterable[Matrices], formulas: Callable[[Matrices], Features], regions: int
+) -> Features:
+    """A matrix's number gives its region, as regions run fastest. NaN for a region with none."""
+    total, matrices = 0.0, np.zeros(regions)
+    names: list[str] = []
+    for stack in stacks:
+        features = formulas(stack)
+        names = list(features)
+        directions = int(stack.numbers.max(initial=0)) // regions + 1
+        table = np.zeros((len(names), directions * regions))
+        table[:, stack.numbers] = list(features.values())
+        total = total + table.reshape(len(names), -1, regions).sum(axis=1)
+        matrices += np.bincount(stack.numbers % regions, minlength=regions)
+    return dict(zip(names, total / np.where(matrices > 0, matrices, np.nan), strict=True))
 
 
 def levels_by_width(values: NDArray[Any], width: float, lowest: Floats | float) -> Integers:

@@ -1,34 +1,58 @@
 """Stacks of texture matrices, kept as their filled cells: most cells of most matrices are empty."""
 
+import functools
+
 import numpy as np
 
-from nodulekit.features.standard.texture.grey_levels import Features
 from nodulekit.imaging.volume import Floats, Integers
+
+Features = dict[str, Floats]
+"""For each feature, a value for each region or matrix."""
+
+_TINY = np.finfo(np.float64).tiny
 
 
 class Matrices:
-    """Counts how often each (row, column) occurs. Each matrix takes `span` rows of the stack.
+    """`cell` numbers the filled cells, in order, in an array of shape (matrices, span, width).
 
     `numbers` lists the matrices that hold anything. A cell's `owner` is its matrix's place in that
     list, its `level` is its row within the matrix, and its `share` is its part of the `total`.
     """
 
-    def __init__(self, row: Integers, column: Integers, span: int) -> None:
-        width = int(column.max(initial=0)) + 1
-        cell, self.count = tally(row * width + column)
+    def __init__(self, cell: np.ndarray, count: np.ndarray, span: int, width: int) -> None:
         stack_row = cell // width
         matrix = stack_row // span
         self.span = span
-        self.column = cell - stack_row * width
-        self.level = stack_row - matrix * span
+        self.count = count.astype(np.float64)
+        self.column = (cell - stack_row * width).astype(np.intp, copy=False)
+        self.level = (stack_row - matrix * span).astype(np.intp, copy=False)
 
-        cells = np.bincount(matrix)
-        self.numbers = np.flatnonzero(cells)
-        self._cells = cells[self.numbers]
-        self.starts = np.cumsum(self._cells) - self._cells
-        self.owner = self.per_cell(np.arange(len(self.numbers)))
+        self.starts, self._cells = _stretches(matrix)
+        self.numbers = matrix[self.starts].astype(np.intp)
         self.total = self.sum(self.count)
         self.share = self.count / self.per_cell(self.total)
+
+    @classmethod
+    def counting(
+        cls, row: Integers, column: np.ndarray, span: int, weights: Floats | None = None
+    ) -> "Matrices":
+        """Counts how often each (row, column) occurs. Each matrix takes `span` rows."""
+        width = int(column.max(initial=0)) + 1
+        keys = row * width + column
+        if weights is None:
+            return cls(*tally(keys), span, width)
+        cell, place = np.unique(keys[weights > 0], return_inverse=True)
+        return cls(cell, np.bincount(place, weights[weights > 0]), span, width)
+
+    @functools.cached_property
+    def owner(self) -> Integers:
+        return self.per_cell(np.arange(len(self.numbers)))
+
+    def cells_of(self, owners: Integers) -> tuple[Integers, Integers]:
+        """The cells of some matrices, and the place of each one's matrix among those."""
+        cells = self._cells[owners]
+        place = np.arange(len(owners)).repeat(cells)
+        return np.arange(len(place)) + (self.starts[owners] + cells - cells.cumsum())[place], place
 
     def per_cell(self, per_matrix: np.ndarray) -> np.ndarray:
         return per_matrix.repeat(self._cells)
@@ -49,20 +73,42 @@ class Matrices:
         return np.asarray(counts, np.float64).reshape(-1, width)
 
 
-def tally(keys: Integers) -> tuple[Integers, Integers]:
+def key_type(keys: int) -> type[np.signedinteger]:
+    """Short keys are made and sorted in half the time."""
+    return np.int32 if keys < 2**31 else np.int64
+
+
+def tally(keys: np.ndarray) -> tuple[np.ndarray, Integers]:
     """The distinct keys in order, and how often each occurs."""
-    # Counting beats sorting unless nearly every counter would stay empty.
-    if keys.max(initial=0) > 16 * len(keys):
-        return np.unique(keys, return_counts=True)
-    counts = np.bincount(keys)
-    distinct = np.flatnonzero(counts != 0)
-    return distinct, counts[distinct]
+    keys, highest = keys.reshape(-1), int(keys.max(initial=0))
+    # Counting beats sorting unless most counters would stay empty.
+    if highest < 2 * len(keys):
+        counts = np.bincount(keys)
+        distinct = np.flatnonzero(counts != 0)
+        return distinct, counts[distinct]
+    return tally_sorted(np.sort(keys.astype(key_type(highest), copy=False)))
 
 
-def entropy(counts: np.ndarray) -> Floats:
-    """In bits, of each row of counts."""
-    total = np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    return (counts / total * np.log2(total / np.maximum(counts, 1))).sum(axis=1)
+def tally_sorted(keys: np.ndarray) -> tuple[np.ndarray, Integers]:
+    starts, lengths = _stretches(keys)
+    return keys.take(starts), lengths
+
+
+def _stretches(values: np.ndarray) -> tuple[Integers, Integers]:
+    """Where each stretch of equal values starts, and its length."""
+    is_edge = np.ones(len(values) + 1, bool)
+    np.not_equal(values[1:], values[:-1], out=is_edge[1:-1])
+    edges = is_edge.nonzero()[0]
+    return edges[:-1], edges[1:] - edges[:-1]
+
+
+def row_products(one: np.ndarray, other: np.ndarray) -> Floats:
+    return np.einsum("ij,ij->i", one, other)
+
+
+def entropy(p: Floats) -> Floats:
+    """In bits, of each row of probabilities."""
+    return 0.0 - row_products(p, np.log2(p + _TINY))
 
 
 def ratio(above: np.ndarray, below: np.ndarray, otherwise: float) -> Floats:
@@ -74,21 +120,23 @@ def size_features(things: Matrices, *, small: str, large: str, thing: str, size:
     """For GLRLM, GLSZM and GLDM, which count things by level and size. Words are PyRadiomics'."""
     level, extent = things.level.astype(np.float64), things.column.astype(np.float64)
     high, big = level * level, extent * extent
-    by_level = (things.counts_by(things.level) ** 2).sum(axis=1) / things.total
-    by_size = (things.counts_by(_ranks(things.column)) ** 2).sum(axis=1) / things.total
+    low, little = 1 / high, 1 / big
+    of_level, of_size = things.counts_by(things.level), things.counts_by(_ranks(things.column))
+    by_level = row_products(of_level, of_level) / things.total
+    by_size = row_products(of_size, of_size) / things.total
     # GLDM's LowGrayLevelEmphasis names no thing, where GLRLM has LowGrayLevelRunEmphasis.
     infix = "" if thing == size else thing
     return {
         "GrayLevelNonUniformity": by_level,
         "GrayLevelNonUniformityNormalized": by_level / things.total,
         "GrayLevelVariance": things.variance(level),
-        f"LowGrayLevel{infix}Emphasis": things.mean(1 / high),
+        f"LowGrayLevel{infix}Emphasis": things.mean(low),
         f"HighGrayLevel{infix}Emphasis": things.mean(high),
-        f"{small}Emphasis": things.mean(1 / big),
-        f"{small}LowGrayLevelEmphasis": things.mean(1 / (big * high)),
-        f"{small}HighGrayLevelEmphasis": things.mean(high / big),
+        f"{small}Emphasis": things.mean(little),
+        f"{small}LowGrayLevelEmphasis": things.mean(little * low),
+        f"{small}HighGrayLevelEmphasis": things.mean(little * high),
         f"{large}Emphasis": things.mean(big),
-        f"{large}LowGrayLevelEmphasis": things.mean(big / high),
+        f"{large}LowGrayLevelEmphasis": things.mean(big * low),
         f"{large}HighGrayLevelEmphasis": things.mean(big * high),
         f"{size}NonUniformity": by_size,
         f"{size}NonUniformityNormalized": by_size / things.total,

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from nodulekit.features.standard.texture.grey_levels import Features, GreyLevels
+from nodulekit.features.standard.texture.grey_levels import GreyLevels
+from nodulekit.features.standard.texture.matrices import Features, ratio, row_products
+from nodulekit.imaging.volume import Floats, Integers
 
 FLAT_COARSENESS = 1e6
 """What PyRadiomics and IBSI give a region without differences, in place of infinity."""
@@ -10,28 +12,34 @@ FLAT_COARSENESS = 1e6
 
 def ngtdm_features(grey: GreyLevels) -> Features:
     """Every region must hold a voxel."""
-    sides = (grey.ahead, grey.behind)
-    neighbours = np.add(*((side != 0).sum(axis=0, dtype=np.uint8) for side in sides))
-    their_levels = np.add(*(side.sum(axis=0, dtype=np.int32) for side in sides))
+    neighbours = grey.count_neighbours(grey.ahead != 0, grey.behind != 0)
+    their_levels = np.add(*(side.sum(axis=0, dtype=np.int32) for side in (grey.ahead, grey.behind)))
     difference = np.abs(grey.level * neighbours - their_levels) / np.maximum(neighbours, 1)
-    row = grey.region * grey.span + grey.level
-    summed = np.bincount(row, difference, grey.histogram.size).reshape(-1, grey.span)
-    regions = [_formulas(*region) for region in zip(grey.histogram, summed, strict=True)]
-    return {name: np.array([region[name] for region in regions]) for name in regions[0]}
+    summed = np.bincount(grey.row, difference, grey.histogram.size).reshape(-1, grey.span)
+    return _formulas(grey.histogram, summed)
 
 
-def _formulas(histogram: np.ndarray, differences: np.ndarray) -> dict[str, float]:
-    i, voxels = np.flatnonzero(histogram), histogram.sum()
-    p, s = histogram[i] / voxels, differences[i]
-    weighted, total = p @ s, s.sum()
-    distance, p_sum = np.abs(np.subtract.outer(i, i)), np.add.outer(p, p)
-    squared = distance * distance
-    imbalance = np.abs(np.subtract.outer(i * histogram[i], i * histogram[i])).sum() / voxels
-    level_pairs = len(i) * (len(i) - 1)
+def _formulas(histogram: Integers, s: Floats) -> Features:
+    i, present, voxels = np.arange(histogram.shape[1]), histogram > 0, histogram.sum(axis=1)
+    p, levels = histogram / voxels[:, None], present.sum(axis=1)
+    weighted, total = row_products(p, s), s.sum(axis=1)
+    # Sums over all pairs of levels, of (i - j) squared, follow from the moments about the mean.
+    squared = (i - (p @ i)[:, None]) ** 2
+    variance = row_products(p, squared)
+    spread = 2 * (levels * variance + row_products(present, squared))
+    imbalance, complexity = np.transpose(list(map(_sums_over_pairs, histogram, s)))
     return {
-        "Busyness": weighted / imbalance if imbalance else 0.0,
-        "Coarseness": 1 / weighted if weighted else FLAT_COARSENESS,
-        "Complexity": (distance * np.add.outer(p * s, p * s) / p_sum).sum() / voxels,
-        "Contrast": p @ squared @ p / level_pairs * total / voxels if level_pairs else 0.0,
-        "Strength": (p_sum * squared).sum() / total if total else 0.0,
+        "Busyness": ratio(weighted, imbalance / voxels, otherwise=0.0),
+        "Coarseness": ratio(np.ones(len(p)), weighted, otherwise=FLAT_COARSENESS),
+        "Complexity": complexity / voxels,
+        "Contrast": ratio(2 * variance * total / voxels, levels * (levels - 1), otherwise=0.0),
+        "Strength": ratio(spread, total, otherwise=0.0),
     }
+
+
+def _sums_over_pairs(histogram: Integers, s: Floats) -> tuple[float, float]:
+    i = histogram.nonzero()[0]
+    n = histogram[i]
+    # Among sorted values, each is larger than all before it and smaller than all after it.
+    imbalance = 2 * np.sort(i * n) @ np.arange(1 - len(i), len(i), 2)
+    return imbalance, 2 * (n * s[i] @ (np.abs(i[:, None] - i) / (n[:, None] + n))).sum()

@@ -1,0 +1,156 @@
+"""The first-order and texture features of several images that share one mask, in one pass."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nodulekit.errors import InputError
+from nodulekit.features import names
+from nodulekit.features.standard.first_order import distribution_features, histogram_features
+from nodulekit.features.standard.formula_settings import WEIGHTING_NORMS, FormulaSettings
+from nodulekit.features.standard.texture.glcm import glcm_features
+from nodulekit.features.standard.texture.gldm import gldm_features
+from nodulekit.features.standard.texture.glrlm import glrlm_features
+from nodulekit.features.standard.texture.glszm import glszm_features
+from nodulekit.features.standard.texture.grey_levels import (
+    GreyLevels,
+    directions_at,
+    levels_by_count,
+    levels_by_width,
+)
+from nodulekit.features.standard.texture.matrices import Features
+from nodulekit.features.standard.texture.ngtdm import ngtdm_features
+from nodulekit.features.values import FeatureValues
+from nodulekit.imaging.volume import Floats
+
+ONE_VOXEL = "there is only one voxel"
+
+_VOXELS_AT_ONCE = 2**15
+
+
+def stack_features(
+    values: Sequence[NDArray[Any]],
+    mask: NDArray[np.bool_],
+    spacing_mm: Floats,
+    settings: FormulaSettings,
+    images: Sequence[str] | None = None,
+) -> list[FeatureValues]:
+    """`values` has `image[mask]` for each image, and `images` their names in the columns.
+
+    The mask must hold a voxel. An image with too many grey levels loses its own columns, or raises
+    an InputError if it is the only one.
+    """
+    images = images or ["original"] * len(values)
+    results, levels = {}, {}
+    for number, stored in enumerate(values):
+        try:
+            levels[number] = grey_levels(stored, settings)
+        except InputError as error:
+            if len(values) == 1:
+                raise
+            results[number] = FeatureValues.of(_columns(images[number], settings), {}, str(error))
+
+    # Images with like numbers of levels waste the least room when they are counted together.
+    order = sorted(levels, key=lambda number: levels[number].max())
+    step = max(1, _VOXELS_AT_ONCE // len(values[0]))
+    for start in range(0, len(order), step):
+        batch = order[start : start + step]
+        stack = np.array([values[number] for number in batch], np.float64)
+        table = _table(stack, np.array([levels[n] for n in batch]), mask, spacing_mm, settings)
+        for number, row in zip(batch, table, strict=True):
+            results[number] = _described(_columns(images[number], settings), row, stack.shape[1])
+    return [results[number] for number in range(len(values))]
+
+
+def grey_levels(stored: NDArray[Any], settings: FormulaSettings) -> NDArray[np.uint16]:
+    """The edges of a count of bins depend on the type that the values are stored in."""
+    if settings.bin_count:
+        return levels_by_count(stored, settings.bin_count).astype(np.uint16)
+    values = stored.astype(np.float64)
+    return levels_by_width(values, settings.bin_width, values.min()).astype(np.uint16)
+
+
+def _table(
+    values: Floats,
+    levels: NDArray[np.uint16],
+    mask: NDArray[np.bool_],
+    spacing_mm: Floats,
+    settings: FormulaSettings,
+) -> Floats:
+    """A row for each image and a column for each feature."""
+    near = GreyLevels(mask, levels, directions_at((1,), settings.flat_axis))
+    # Runs and zones are of touching voxels, whatever the distances.
+    far = near
+    if settings.distances != (1,):
+        far = GreyLevels(mask, levels, directions_at(settings.distances, settings.flat_axis))
+
+    def first_order() -> Features:
+        features = distribution_features(values, float(spacing_mm.prod()), settings.shift)
+        if values.shape[1] == 1:
+            del features["Skewness"], features["Kurtosis"]
+        return features | histogram_features(near.histogram)
+
+    pair_weights = run_weights = None
+    if settings.weighting == "no_weighting":
+        pair_weights, run_weights = np.ones(len(far.steps)), np.ones(len(near.steps))
+    elif settings.weighting:
+        pair_mm, run_weights = (
+            np.linalg.norm(
+                grey.directions * spacing_mm[::-1], WEIGHTING_NORMS[settings.weighting], 1
+            )
+            for grey in (far, near)
+        )
+        pair_weights = np.exp(-(pair_mm**2))
+
+    formulas = {
+        "firstorder": first_order,
+        "glcm": lambda: glcm_features(
+            far, symmetric=settings.symmetric_glcm, weights=pair_weights, skipped=settings.skipped
+        ),
+        "gldm": lambda: gldm_features(far, settings.gldm_alpha),
+        "glrlm": lambda: glrlm_features(near, run_weights),
+        "glszm": lambda: glszm_features(near),
+        "ngtdm": lambda: ngtdm_features(far),
+    }
+    classes = {
+        kind: formulas[kind]() if values.shape[1] > 1 or kind == "firstorder" else {}
+        for kind in settings.classes
+    }
+    absent = np.full(len(values), np.nan)
+    table = [classes[kind].get(name, absent) for kind, name in _features(settings)]
+    return np.reshape(table, (-1, len(values))).T
+
+
+@functools.lru_cache
+def _features(settings: FormulaSettings) -> list[tuple[str, str]]:
+    """Class and name, in PyRadiomics' order."""
+    known = [name.split("_")[1:] for name in names.VOLUME_FEATURES]
+    known += [["firstorder", name] for name in {"StandardDeviation"} & settings.extra]
+    return [
+        (kind, name)
+        for wanted in settings.classes
+        for kind, name in known
+        if kind == wanted and name not in settings.skipped
+    ]
+
+
+@functools.lru_cache(maxsize=256)
+def _columns(image: str, settings: FormulaSettings) -> list[str]:
+    return [f"{image}_{kind}_{name}" for kind, name in _features(settings)]
+
+
+def _described(columns: list[str], row: Floats, voxels: int) -> FeatureValues:
+    values, missing = dict(zip(columns, row.tolist(), strict=True)), {}
+    for place in np.flatnonzero(~np.isfinite(row)):
+        name = columns[place]
+        values[name] = np.nan
+        if voxels == 1:
+            missing[name] = ONE_VOXEL
+        elif "_firstorder_" not in name:
+            missing[name] = "no two voxels are neighbours"
+        else:
+            missing[name] = "there are only two voxels" if voxels == 2 else "the values overflow"
+    return FeatureValues(values, missing)
