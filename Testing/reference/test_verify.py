@@ -3,7 +3,7 @@ import pytest
 
 from nodulekit.cli.main import main
 from nodulekit.features.names import VOLUME_FEATURES
-from nodulekit.features.standard import volume_features
+from nodulekit.features.standard import stack_features
 from nodulekit.features.standard.texture import ngtdm
 from nodulekit.phantoms.cohort import write_cohort
 from nodulekit.reference.pyradiomics_comparison import relative_differences
@@ -30,7 +30,7 @@ def test_a_formula_that_is_slightly_off_is_caught_and_named(cases, capsys, monke
         features = ngtdm.ngtdm_features(grey)
         return features | {"Strength": features["Strength"] * 1.00001}
 
-    monkeypatch.setitem(volume_features._TEXTURE_CLASSES, "ngtdm", slightly_off)
+    monkeypatch.setattr(stack_features, "ngtdm_features", slightly_off)
     assert nodulekit("verify", cases) == 1
     out = capsys.readouterr().out
     assert "1e-05    original_ngtdm_Strength of synthetic" in out
