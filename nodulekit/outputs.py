@@ -94,7 +94,7 @@ def single_file(path: Path | str, overwrite: bool) -> Iterator[Path]:
 
 def _refuse_inputs(files: Iterable[Path], keep: Iterable[Path]) -> None:
     """Files are compared as the system knows them, so links and other spellings count too."""
-    inputs = {_identity(each) for path in keep for each in _read_with(path)} - {None}
+    inputs = {_identity(each) for path in keep for each in read_with(path)} - {None}
     for file in files:
         if file.name.lower() in TABLE_FILES and (file.parent / "records").is_dir():
             raise InputError(f"{file} is part of a study; choose another name")
@@ -104,7 +104,8 @@ def _refuse_inputs(files: Iterable[Path], keep: Iterable[Path]) -> None:
             raise InputError(f"{file} is a folder, where a file is needed; choose another name")
 
 
-def _read_with(path: Path) -> list[Path]:
+def read_with(path: Path) -> list[Path]:
+    """The files that may be read where this path is given as a table or a model."""
     if _identity(path) and path.is_dir():
         is_table = (path / TABLE_FILES[0]).exists()
         return [path / name for name in (TABLE_FILES if is_table else MODEL_FILES)]
@@ -122,8 +123,12 @@ def _identity(path: Path) -> object:
 
 
 def _digest(path: Path) -> str:
+    return sha256_of(path)[:20]
+
+
+def sha256_of(path: Path) -> str:
     try:
         with when_free(io.FileIO, path) as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:20]
+            return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
         raise cannot_read(path, error) from error

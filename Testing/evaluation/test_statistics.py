@@ -3,7 +3,8 @@ import pytest
 from MLstatkit import Delong_test
 from scipy import stats
 
-from nodulekit.evaluation.statistics import bootstrap_interval, delong_p_value, exact_interval, holm
+from nodulekit.evaluation.auc import delong_p_value
+from nodulekit.evaluation.statistics import bootstrap_interval, exact_interval, holm
 
 
 @pytest.mark.parametrize(("successes", "trials"), [(0, 6), (5, 6), (21, 21), (190, 215)])

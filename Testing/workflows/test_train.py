@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -194,13 +195,14 @@ def test_no_input_is_written_over(trained, command, out, cause, capsys):
 
 def test_an_old_validation_does_not_stay_beside_new_scores(trained, tmp_path):
     table, out = risk_table(12, seed=1), tmp_path / "out" / "scores.csv"
-    for cohort, files in ((table, 3), (table.without_columns("label"), 1)):
+    for cohort, files in ((table, 4), (table.without_columns("label"), 2)):
         path = saved(cohort, tmp_path / "new.csv")
         assert (
             nodulekit("predict", path, "--model", trained / "model", "--out", out, "--overwrite")
             == 0
         )
-        assert len(list(out.parent.glob("scores.*"))) == files
+        assert sum(map(Path.is_file, out.parent.glob("scores.*"))) == files
+    assert not list(out.with_suffix(".figures").glob("*"))
 
 
 def test_a_table_of_the_users_own_features_may_have_an_image_column(tmp_path):

@@ -13,7 +13,6 @@ from nodulekit.models.model import Model
 from nodulekit.models.settings import MODEL_FAMILIES, TrainingSettings
 from nodulekit.parallel.tasks import Workers
 from nodulekit.pipeline import assess
-from nodulekit.reports.evaluation import write_evaluation_report
 from nodulekit.reports.patient import write_nodule_report
 from nodulekit.workflows.extract import extract
 from nodulekit.workflows.train import train
@@ -66,11 +65,6 @@ def cohorts(data, folder):
                 "train", folder / name, "--model", family, "--out", out, "--overwrite", repeats=1
             )
             yield Timing(f"`train --model {family}`, {rows:,} nodules", seconds)
-    summary = train(table, out, overwrite=True)
-    seconds = best_seconds(
-        lambda: write_evaluation_report(out / "r.html", summary.model, [summary.cross_validation])
-    )
-    yield Timing("the evaluation report, 448 nodules", seconds)
     for name, rows in (("study", 707), ("large", 7070)):
         seconds = command_seconds(
             "predict", folder / name, "--out", folder / f"{name}.csv", repeats=1

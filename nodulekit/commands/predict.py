@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from nodulekit.commands.options import common
+from nodulekit.commands.options.evaluation import REPORTING, reporting_of
 from nodulekit.commands.options.reading import Option, Options
 from nodulekit.commands.result import FAILED, OUTSIDE, Result, evaluated
 from nodulekit.progress import Progress
@@ -15,6 +16,7 @@ OPTIONS = [
     *common.result_options("FILE.csv", "the scores to write"),
     Option("model", Path, "MODEL.json", "from train, or ready-1 (default: the ready model)"),
     Option("reports", Path, "DIR", "write a one-page report on each nodule there"),
+    *REPORTING,
     *common.RUNNING,
 ]
 
@@ -22,7 +24,14 @@ OPTIONS = [
 def run(options: Options, progress: Progress) -> Result:
     source, out, workers = common.table_source(options), options.out, common.workers(options)
     summary = predict(
-        source, out, options.model, options.reports, workers, progress, **common.protection(options)
+        source,
+        out,
+        options.model,
+        options.reports,
+        workers,
+        progress,
+        reporting=reporting_of(options),
+        **common.protection(options),
     )
     counts = Counter(
         FAILED if each.score is None else each.word or OUTSIDE for each in summary.predictions

@@ -37,9 +37,14 @@ def command_module(command: str) -> ModuleType:
 def run_command(
     command: str, keywords: Mapping[str, Any], progress: Progress = no_progress
 ) -> Result:
+    # Imported here, so that the help does not wait for numpy.
+    from nodulekit.commands.options.call import call_of
+
     module = command_module(command)
     try:
-        result = module.run(read_options(module.OPTIONS, keywords), progress)
+        options = read_options(module.OPTIONS, keywords)
+        options.call = call_of(command, module.OPTIONS, options)
+        result = module.run(options, progress)
     except OSError as error:
         # Even asking whether such a file exists is an error, wherever a command first does so.
         if error.errno == errno.ENAMETOOLONG:

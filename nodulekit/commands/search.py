@@ -3,7 +3,12 @@
 from dataclasses import replace
 
 from nodulekit.commands.options import common
-from nodulekit.commands.options.evaluation import EVALUATION, evaluation_choices
+from nodulekit.commands.options.evaluation import (
+    EVALUATION,
+    REPORTING,
+    evaluation_choices,
+    reporting_of,
+)
 from nodulekit.commands.options.harmonization import HARMONIZATION, harmonization_settings
 from nodulekit.commands.options.network import AXES, AXIS_NAMES, DEVICE
 from nodulekit.commands.options.reading import Option, Options, choice, grouped, switch
@@ -35,6 +40,7 @@ OPTIONS = [
         Option("slice_bin_count", int, "N", "numbers of bins", count="+"),
     ),
     *HARMONIZATION,
+    *REPORTING,
     *common.RUNNING,
 ]
 
@@ -42,11 +48,19 @@ OPTIONS = [
 def run(options: Options, progress: Progress) -> Result:
     settings, source, out = settings_of(options), common.table_source(options), options.out
     # Imported here, so that the help and a refused grid do not wait for scikit-learn.
+    from nodulekit.workflows.results import MODEL_FILE
     from nodulekit.workflows.search import search
-    from nodulekit.workflows.train import MODEL_FILE
 
     workers = common.workers(options)
-    summary = search(source, out, settings, workers, progress, **common.protection(options))
+    summary = search(
+        source,
+        out,
+        settings,
+        workers,
+        progress,
+        reporting=reporting_of(options),
+        **common.protection(options),
+    )
     result, winner = evaluated(summary.evaluation), summary.model.settings.network.describe()
     return replace(
         result,

@@ -3,7 +3,12 @@
 from dataclasses import replace
 
 from nodulekit.commands.options import common
-from nodulekit.commands.options.evaluation import EVALUATION, evaluation_choices
+from nodulekit.commands.options.evaluation import (
+    EVALUATION,
+    REPORTING,
+    evaluation_choices,
+    reporting_of,
+)
 from nodulekit.commands.options.harmonization import HARMONIZATION, harmonization_settings
 from nodulekit.commands.options.network import AXES, DEVICE
 from nodulekit.commands.options.reading import Option, Options, choice, grouped, switch
@@ -48,17 +53,20 @@ OPTIONS = [
         "(default: only with the harmonization paper's preset)",
         default=None,
     ),
+    *REPORTING,
     *common.RUNNING,
 ]
 
 
 def run(options: Options, progress: Progress) -> Result:
     # Imported here, so that the help does not wait for scikit-learn and matplotlib.
-    from nodulekit.workflows.train import MODEL_FILE, train
+    from nodulekit.workflows.results import MODEL_FILE
+    from nodulekit.workflows.train import train
 
     settings, source = settings_of(options), common.table_source(options)
     out, workers, protection = options.out, common.workers(options), common.protection(options)
     protection |= options.given("repeats")
+    protection["reporting"] = reporting_of(options)
     summary = train(source, out, settings, options.test_where, workers, progress, **protection)
     result = evaluated(summary.test, summary.cross_validation)
     notes, models = result.notes + summary.notes, (str(out / MODEL_FILE),)

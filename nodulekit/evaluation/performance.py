@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from nodulekit.evaluation.auc import delong_p_value
 from nodulekit.evaluation.metrics import Confusion, slice_index, weighted_aucs
 from nodulekit.evaluation.outcomes import Outcomes
 from nodulekit.evaluation.statistics import (
     Estimate,
     bootstrap_interval,
     bootstrap_intervals,
-    delong_p_value,
     exact_interval,
 )
 from nodulekit.imaging.volume import Floats

@@ -11,6 +11,7 @@ from nodulekit.imaging.volume import Floats
 from nodulekit.settings import DEFAULT_SEED
 
 TAILS = (0.025, 0.975)
+Z_95 = float(special.ndtri(TAILS[1]))
 BOOTSTRAP_DRAWS = 2000
 DRAWS_AT_ONCE = 100
 
@@ -26,7 +27,7 @@ class Estimate:
         return f"{self.value:{layout}} ({self.low:{layout}} to {self.high:{layout}})"
 
 
-def exact_interval(successes: int, trials: int) -> Estimate | None:
+def exact_interval(successes: float, trials: float) -> Estimate | None:
     """A proportion with its Clopper-Pearson interval, or None without trials."""
     if trials == 0:
         return None
@@ -34,6 +35,36 @@ def exact_interval(successes: int, trials: int) -> Estimate | None:
     low = special.betaincinv(successes, failures + 1, TAILS[0]) if successes else 0.0
     high = special.betaincinv(successes + 1, failures, TAILS[1]) if failures else 1.0
     return Estimate(successes / trials, float(low), float(high))
+
+
+def proportion(is_met: ArrayLike, patient_ids: ArrayLike) -> Estimate | None:
+    """A share of nodules with Korn and Graubard's (1998) interval, or None without nodules.
+
+    That is Clopper and Pearson's for the number of independent nodules that would give the variance
+    seen between patients. Where all nodules agree, so are each patient's taken to.
+    """
+    met = np.asarray(is_met, dtype=np.float64)
+    if not len(met):
+        return None
+    share, count = float(met.mean()), independent_count(patient_ids)
+    sums = np.bincount(np.unique(patient_ids, return_inverse=True)[1], met - share)
+    if len(sums) > 1 and 0 < share < 1:
+        variance = len(sums) / (len(sums) - 1) * (sums**2).sum() / len(met) ** 2
+        design_effect = variance / (share * (1 - share) / (len(met) - 1))
+        count = max(count, len(met) / max(float(design_effect), 1))
+    exact = exact_interval(share * count, count)
+    return exact and Estimate(share, exact.low, exact.high)
+
+
+def independent_count(patient_ids: ArrayLike) -> float:
+    """What the nodules are worth if those of one patient always agree (Kish's effective size)."""
+    sizes = np.unique(patient_ids, return_counts=True)[1]
+    return float(sizes.sum() ** 2 / (sizes**2).sum())
+
+
+def root_of_squares(*margins: float) -> float:
+    """The margin of a sum of independent estimates, from their own (Newcombe's square-and-add)."""
+    return float(np.linalg.norm(margins))
 
 
 def bootstrap_patients(
@@ -77,26 +108,6 @@ def bootstrap_intervals(
     ]
 
 
-def delong_p_value(labels: ArrayLike, scores: ArrayLike, other_scores: ArrayLike) -> float | None:
-    """DeLong's two-sided test that two scores of the same cases have equal AUCs.
-
-    None with fewer than two cases in a class, or so few that no variance shows.
-    """
-    positive = np.asarray(labels) == 1
-    if min(positive.sum(), (~positive).sum()) < 2:
-        return None
-    first, second = np.asarray(scores), np.asarray(other_scores)
-    gaps = [
-        _placements(first[side], first[~side]) - _placements(second[side], second[~side])
-        for side in (positive, ~positive)
-    ]
-    difference = gaps[0].mean()
-    variance = sum(gap.var(ddof=1) / len(gap) for gap in gaps)
-    if variance == 0:
-        return 1.0 if difference == 0 else None
-    return float(2 * special.ndtr(-abs(difference) / np.sqrt(variance)))
-
-
 def holm(p_values: ArrayLike) -> Floats:
     """Holm's step-down adjustment, in the order given."""
     raw = np.asarray(p_values, dtype=np.float64)
@@ -104,10 +115,3 @@ def holm(p_values: ArrayLike) -> Floats:
     adjusted = np.empty_like(raw)
     adjusted[order] = np.maximum.accumulate(raw[order] * np.arange(len(raw), 0, -1))
     return np.minimum(adjusted, 1.0)
-
-
-def _placements(values: Floats, others: Floats) -> Floats:
-    """The share of `others` below each value, a tie counting half."""
-    ordered = np.sort(others)
-    below = np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")
-    return below / (2 * len(others))

@@ -25,7 +25,8 @@ from nodulekit.harmonization.protocols import protocol_counts, protocols_of
 from nodulekit.harmonization.settings import MODES, ROBUST, HarmonizationSettings
 from nodulekit.reports.augmentation_figures import learning_curves, learning_figure, roc_figure
 from nodulekit.reports.harmonization_figures import p_value_map
-from nodulekit.reports.page import software_versions, write_page
+from nodulekit.reports.page import write_page
+from nodulekit.reports.provenance import software_versions
 from nodulekit.settings import departures
 
 GROUPS = (EARLY, *LATER_GROUPS)

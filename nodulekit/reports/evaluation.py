@@ -1,6 +1,5 @@
 """The evaluation report that every model gets, after training and on a validation cohort."""
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from nodulekit.features.table import LABELS, FeatureTable
 from nodulekit.models.model import Model
 from nodulekit.models.training_range import sizes_mm, thicknesses_mm
 from nodulekit.reports.figures import BLUE, GREEN, GREY, VERMILION, embed, new_figure
+from nodulekit.reports.findings import Findings
 from nodulekit.reports.methods import methods_paragraphs, preset_departures
 from nodulekit.reports.page import MISSING, write_page
 
@@ -33,30 +33,21 @@ BAND_RATES = np.linspace(0, 1, 101)
 LIMITS = (-0.02, 1.02)
 
 
-def write_evaluation_report(
-    path: Path,
-    model: Model,
-    evaluations: Sequence[Evaluation],
-    notes: Sequence[str] = (),
-    left_out: Mapping[str, str] | None = None,
-) -> None:
-    """`notes` stand at the top. `left_out` says, by case id, why a case took no part."""
-    write_page("evaluation.html", path, **evaluation_context(model, evaluations, notes, left_out))
+def write_evaluation_report(path: Path, folder: Path, findings: Findings) -> None:
+    """The page, and in `folder` its figures and tables for a journal."""
+    write_page("evaluation.html", path, **evaluation_context(folder, findings))
 
 
-def evaluation_context(
-    model: Model,
-    evaluations: Sequence[Evaluation],
-    notes: Sequence[str],
-    left_out: Mapping[str, str] | None,
-) -> dict[str, Any]:
+def evaluation_context(folder: Path, findings: Findings) -> dict[str, Any]:
     """What evaluation.html reads, and so does a page that extends it."""
+    model, evaluations = findings.model, findings.evaluations
     table = evaluations[-1].outcomes.table
     return {
         "model": model,
         "sections": [_section(evaluation, model) for evaluation in evaluations],
-        "notes": notes,
-        "left_out": left_out or {},
+        "notes": findings.notes,
+        "left_out": findings.left_out,
+        "provenance": findings.provenance,
         "features": _features_that_matter(model, table),
         "methods": methods_paragraphs(model, evaluations),
         "departures": preset_departures(model),

@@ -1,17 +1,93 @@
 """One look for all figures. They are drawn without pyplot, so no window system is touched."""
 
+import contextlib
 import io
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
+import matplotlib as mpl
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+from PIL import Image
 
+from nodulekit.cohort.tables.csv_files import write_rows
 from nodulekit.pages import data_uri
+from nodulekit.reports.findings import figure_files
+from nodulekit.storage import atomic_path, when_free
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9")
 BLUE, VERMILION, GREEN, ORANGE = COLOURS[:4]
 GREY = "#6B7280"
 DOTS_PER_INCH = 130
+
+# 85 and 175 mm: a journal's column, and two of them.
+COLUMN_INCHES, PAGE_INCHES = 3.35, 6.9
+JOURNAL_DOTS_PER_INCH = 300
+# Lines differ in their dashes too, so that they stay apart in grey print.
+DASHES = ("-", (0, (4, 1.5)), (0, (4, 1.2, 1, 1.2)), (0, (1, 1)), (0, (7, 2)), (0, (2, 2)))
+_JOURNAL_STYLE: dict[Any, Any] = {
+    "font.size": 8,
+    "font.family": "sans-serif",
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    "axes.titlesize": 8,
+    "axes.titley": 1.0,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.prop_cycle": cycler(color=COLOURS) + cycler(linestyle=DASHES),
+    "lines.linewidth": 1.2,
+    "lines.markersize": 3.5,
+    "legend.fontsize": 7,
+    "legend.frameon": False,
+    "legend.handlelength": 2.4,
+    # Text stays text, which an editor can change, and the same figure gives the same bytes.
+    "svg.fonttype": "none",
+    "svg.hashsalt": "nodulekit",
+    "text.usetex": False,
+}
+
+
+@contextlib.contextmanager
+def journal_figure(
+    stem: Path,
+    numbers: Mapping[str, Iterable[Any]],
+    height: float = 3.0,
+    width: float = COLUMN_INCHES,
+    rows: int = 1,
+    columns: int = 1,
+    margins: tuple[float, float] | None = None,
+    **options: Any,
+) -> Iterator[Any]:
+    """Yield axes to draw on. They are saved as SVG and PNG, and the columns of `numbers` as CSV.
+
+    Sizes are in inches. `margins`, left and bottom, spare the automatic layout, which takes as long
+    as the drawing.
+    """
+    svg, png, csv = figure_files(stem.parent, [stem.name])
+    with mpl.rc_context(_JOURNAL_STYLE):
+        layout = "none" if margins else "constrained"
+        figure = Figure((width, height), JOURNAL_DOTS_PER_INCH, facecolor="white", layout=layout)
+        canvas = FigureCanvasAgg(figure)
+        if margins:
+            left, bottom = margins[0] / width, margins[1] / height
+            figure.subplots_adjust(left, bottom, 1 - 0.12 / width, 1 - 0.08 / height)
+        yield figure.subplots(rows, columns, **options)
+        canvas.draw()
+        pixels = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba())
+        with atomic_path(png) as draft:
+            pixels.convert("RGB").save(draft, dpi=(JOURNAL_DOTS_PER_INCH,) * 2, compress_level=2)
+        figure.set_layout_engine(None)
+        with atomic_path(svg) as draft:
+            figure.savefig(draft, format="svg", metadata={"Date": None, "Creator": None})
+    write_rows(csv, list(numbers), zip(*numbers.values(), strict=True))
+
+
+def picture(stem: Path) -> str:
+    """A saved journal figure as the `src` of an `<img>`."""
+    return data_uri("image/svg+xml", when_free(stem.with_name(f"{stem.name}.svg").read_bytes))
 
 
 def new_figure(

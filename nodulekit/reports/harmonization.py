@@ -14,7 +14,8 @@ from nodulekit.harmonization.harmonizer import Harmonizer
 from nodulekit.harmonization.protocols import compared_protocols, in_reading_order
 from nodulekit.reports.harmonization_figures import distributions, p_value_map
 from nodulekit.reports.methods import robust_description
-from nodulekit.reports.page import software_versions, write_page
+from nodulekit.reports.page import write_page
+from nodulekit.reports.provenance import software_versions
 
 
 @dataclass(frozen=True, eq=False)

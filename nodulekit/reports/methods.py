@@ -13,7 +13,7 @@ from nodulekit.models.model import Model
 from nodulekit.models.settings import training_preset
 from nodulekit.models.training_range import OUTLINE_KINDS
 from nodulekit.pipeline import ExtractionSettings, extraction_of, extraction_preset
-from nodulekit.reports.page import software_versions
+from nodulekit.reports.provenance import software_versions
 from nodulekit.settings import departures
 
 

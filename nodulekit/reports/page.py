@@ -1,28 +1,15 @@
 """Fill a template and save it as one HTML file that needs nothing else."""
 
-import importlib.metadata
 import math
-import platform
-import sys
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
-from nodulekit import __version__
 from nodulekit.pages import document, unless_path
 from nodulekit.storage import write_text
 
 MISSING = "\N{EN DASH}"
-DISTRIBUTIONS = {
-    "numpy": "numpy",
-    "scipy": "scipy",
-    "sklearn": "scikit-learn",
-    "SimpleITK": "SimpleITK",
-    "torch": "torch",
-    "radiomics": "pyradiomics",
-    "neuroCombat": "neuroCombat",
-}
 
 
 def write_page(template: str, path: Path, **context: Any) -> None:
@@ -54,16 +41,3 @@ def percent(value: Any) -> str:
 
 def p_value(value: float | None) -> str:
     return "< 0.001" if value is not None and value < 0.001 else number(value)
-
-
-def software_versions() -> dict[str, str]:
-    """Python, nodulekit and the libraries that this process has used."""
-    versions = {"nodulekit": __version__, "Python": platform.python_version()}
-    for module, distribution in DISTRIBUTIONS.items():
-        if module in sys.modules:
-            try:
-                versions[distribution] = importlib.metadata.version(distribution)
-            except importlib.metadata.PackageNotFoundError:
-                # Slicer and its extensions ship some packages without pip's records.
-                versions[distribution] = getattr(sys.modules[module], "__version__", "unknown")
-    return versions

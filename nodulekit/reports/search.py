@@ -1,6 +1,6 @@
 """What a search leaves: a row for every setting, and the evaluation report with its own tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -12,21 +12,22 @@ from nodulekit.evaluation.search.rounds import best_of_each_kind
 from nodulekit.evaluation.search.settings import Grid, SearchSettings
 from nodulekit.evaluation.summary import Evaluation
 from nodulekit.features.settings import SliceSettings
-from nodulekit.models.model import Model
 from nodulekit.models.network.settings import OPTIMIZER_NAMES
 from nodulekit.reports.evaluation import evaluation_context
 from nodulekit.reports.figures import BLUE, GREY, VERMILION, embed, new_figure
+from nodulekit.reports.findings import Findings
 from nodulekit.reports.page import write_page
 from nodulekit.settings import departures
 
+RANKING_FILE = "results.csv"
 BEST_SHOWN = 10
 AXES = tuple(axis.name for axis in fields(Grid))
 SCORES = tuple(score.name for score in fields(SelectionScores))
 
 
-def write_settings_table(path: Path, result: SearchResult, settings: SearchSettings) -> None:
-    rows = result_rows(result, settings)
-    write_rows(path, list(rows[0]), (row.values() for row in rows))
+def search_files(out: Path) -> list[Path]:
+    """What a search writes beyond the files of a training."""
+    return [out / RANKING_FILE]
 
 
 def result_rows(result: SearchResult, settings: SearchSettings) -> list[dict[str, Any]]:
@@ -53,20 +54,16 @@ def result_rows(result: SearchResult, settings: SearchSettings) -> list[dict[str
 
 
 def write_search_report(
-    path: Path,
-    result: SearchResult,
-    settings: SearchSettings,
-    model: Model,
-    evaluation: Evaluation,
-    notes: Sequence[str],
-    left_out: Mapping[str, str],
+    result: SearchResult, settings: SearchSettings, path: Path, folder: Path, findings: Findings
 ) -> None:
-    context = evaluation_context(model, [evaluation], notes, left_out)
+    model, [evaluation] = findings.model, findings.evaluations
+    context = evaluation_context(folder, findings)
     *earlier, design, software = context["methods"].items()
     context["methods"] = dict([*earlier, ("Search", _method(result, settings)), design, software])
     if model.settings.preset:
         context["departures"] = _departures(context["departures"], settings)
     rows = result_rows(result, settings)
+    write_rows(path.with_name(RANKING_FILE), list(rows[0]), (row.values() for row in rows))
     row_of = dict(zip(result.ranked, rows, strict=True))
     kinds = [row_of[trial] for trial in best_of_each_kind(result.ranked)]
     write_page(

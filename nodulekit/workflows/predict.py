@@ -30,7 +30,9 @@ from nodulekit.outputs import Outputs
 from nodulekit.parallel.tasks import Workers
 from nodulekit.pipeline import assess, extraction_of
 from nodulekit.progress import Progress, no_progress
+from nodulekit.reports.findings import PLAIN_REPORTING, Basis, Reporting, validation_files
 from nodulekit.reports.patient import write_nodule_report
+from nodulekit.reports.provenance import Provenance
 from nodulekit.settings import departures
 from nodulekit.storage import remove_stale
 from nodulekit.workflows.drafts import drafts_in, page_name, publish
@@ -82,10 +84,11 @@ def predict(
     *,
     overwrite: bool = False,
     keep: Sequence[Path] = (),
+    reporting: Reporting = PLAIN_REPORTING,
 ) -> PredictSummary:
     """With no `model_path`, the ready model scores. `reports` is a folder for a page a nodule."""
     out, model = _checked_name(Path(out)), Model.load(model_path)
-    report, metrics = (out.with_suffix(suffix) for suffix in (".report.html", ".metrics.json"))
+    report, *validation = validation_files(out)
     keep = [*files_of(source), *keep, *([Path(model_path)] if model_path else [])]
     source = source if isinstance(source, FeatureTable) else as_source(source)
     nodules: list[Case] | FeatureTable
@@ -105,7 +108,9 @@ def predict(
     pages = [Path(reports) / page_name(case_id) for case_id in case_ids] if reports else []
     run = (model.settings, model.patients_digest, case_ids)
     filters = out.with_suffix(f".{FILTERS_FILE}")
-    outputs = Outputs([out, report, metrics, filters, *pages], run, overwrite, keep)
+    provenance = Provenance.of(reporting.call)
+    files = [out, report, *validation, filters, *provenance.files(out.parent, f"{out.stem}.")]
+    outputs = Outputs([*files, *pages], run, overwrite, keep)
 
     table: FeatureTable | None
     with drafts_in(Path(reports), out) if reports else contextlib.nullcontext() as drafts:
@@ -127,7 +132,9 @@ def predict(
         labelled = _labelled(table, scored) if table else []
         # A rerun may add the cases that failed, or labels. It may not change what was there.
         with outputs.writing([*scored, *labelled]):
-            remove_stale(report, metrics, *pages)
+            remove_stale(report, *validation, *pages)
+            provenance = provenance.with_table(table)
+            provenance.write(out.parent, f"{out.stem}.")
             write_rows(out, COLUMNS, map(_row, predictions, ranges))
             write_filters(filters, table)
             for page in pages:
@@ -142,8 +149,9 @@ def predict(
             # Imported here, as scoring without labels needs no package for figures.
             from nodulekit.workflows.validate import validate
 
+            basis = Basis(table, reporting, provenance)
             evaluation, notes = validate(
-                table, model, model_path, predictions, report, metrics, cautions
+                table, model, model_path, predictions, out, basis, cautions
             )
     return PredictSummary(predictions, report, notes, evaluation, str(model_path or ""))
 

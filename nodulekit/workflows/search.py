@@ -3,6 +3,7 @@
 import importlib.metadata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,19 +21,13 @@ from nodulekit.parallel.resume import ResultStore
 from nodulekit.parallel.tasks import Workers
 from nodulekit.progress import Progress, no_progress
 from nodulekit.reference.neurocombat import step_fitter
-from nodulekit.reports.search import write_search_report, write_settings_table
+from nodulekit.reports.findings import PLAIN_REPORTING, Basis, Findings, Reporting
+from nodulekit.reports.search import search_files, write_search_report
+from nodulekit.workflows.results import REPORT_FILE, result_outputs, write_results
 from nodulekit.workflows.search_binning import rebinned_tables
-from nodulekit.workflows.table_outputs import files_of, table_outputs
-from nodulekit.workflows.train import (
-    FILES,
-    REPORT_FILE,
-    evaluate_test_set,
-    raw_table_and_settings,
-    split_off_test_set,
-    write_results,
-)
+from nodulekit.workflows.table_outputs import files_of
+from nodulekit.workflows.train import evaluate_test_set, raw_table_and_settings, split_off_test_set
 
-RANKING_FILE = "results.csv"
 LOW_SPECIFICITY = 0.5
 
 
@@ -56,6 +51,7 @@ def search(
     *,
     overwrite: bool = False,
     keep: Sequence[Path] = (),
+    reporting: Reporting = PLAIN_REPORTING,
 ) -> SearchSummary:
     """Finished work is kept in `out` until the end, so the same call goes on after a kill."""
     out, settings = Path(out), settings or SearchSettings()
@@ -63,7 +59,8 @@ def search(
     table, training, notes = raw_table_and_settings(source, settings.training)
     settings = replace(settings, training=training)
     keep = [*files_of(source), *keep]
-    outputs = table_outputs(out, (*FILES, RANKING_FILE), table, settings, overwrite, keep)
+    basis = Basis.of(table, reporting)
+    outputs = result_outputs(out, basis, settings, overwrite, keep, search_files(out))
     seen, test, left_out = split_off_test_set(table, settings.test_where)
     notes += seen.remarks
     if idle := np.count_nonzero(seen.labels < 0):
@@ -89,13 +86,10 @@ def search(
     assert evaluation
     notes += _warnings(result.choice, settings)
 
-    def write_report(path: Path) -> None:
-        write_settings_table(out / RANKING_FILE, result, settings)
-        excluded = left_out | result.choice.fit.excluded
-        write_search_report(path, result, settings, model, evaluation, notes, excluded)
-
+    excluded = left_out | result.choice.fit.excluded
+    findings = Findings(model, [evaluation], basis, seen, notes, excluded)
     with outputs.writing():
-        write_results(out, model, seen, nested, result.folds, tested, write_report)
+        write_results(out, findings, result.folds, partial(write_search_report, result, settings))
     store.clear()
     progress(PROGRESS_STEPS, PROGRESS_STEPS)
     return SearchSummary(model, evaluation, result, tuple(notes), out / REPORT_FILE)

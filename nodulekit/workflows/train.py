@@ -1,26 +1,22 @@
 """Train a model, evaluate its method by patient, and write the model with its report."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nodulekit.cohort.feature_tables import AnyTable, Conditions, TableSource
 from nodulekit.cohort.tables.columns import find_column
-from nodulekit.cohort.tables.csv_files import write_rows
 from nodulekit.cohort.tables.filters import selected
 from nodulekit.cohort.tables.harmonized import as_raw_table
 from nodulekit.cohort.training_patients import (
-    FILE_NAME,
     guessed_patient_notes,
-    write_training_patients,
 )
 from nodulekit.errors import InputError
 from nodulekit.evaluation.cross_validation import cross_validate
 from nodulekit.evaluation.duplicates import with_patients_linked
-from nodulekit.evaluation.outcomes import Outcomes, outcomes_of
+from nodulekit.evaluation.outcomes import outcomes_of
 from nodulekit.evaluation.splits import require_both_classes
 from nodulekit.evaluation.summary import Evaluation, evaluate
 from nodulekit.features.table import FeatureTable
@@ -31,18 +27,13 @@ from nodulekit.harmonization.robust.columns import with_size_kept
 from nodulekit.models.fitting import features_to_learn_from, fit_models, training_rows
 from nodulekit.models.model import Model
 from nodulekit.models.settings import TrainingSettings
-from nodulekit.models.training_range import sizes_mm
 from nodulekit.parallel.tasks import Workers
 from nodulekit.progress import Progress, no_progress
 from nodulekit.reference.neurocombat import step_fitter
-from nodulekit.reports.evaluation import write_evaluation_report
-from nodulekit.storage import remove_stale, write_json
+from nodulekit.reports.findings import PLAIN_REPORTING, Basis, Findings, Reporting
+from nodulekit.workflows.results import REPORT_FILE, result_outputs, write_results
 from nodulekit.workflows.stable_features import with_repeats
-from nodulekit.workflows.table_outputs import files_of, table_outputs
-
-MODEL_FILE, METRICS_FILE, REPORT_FILE = "model.json", "metrics.json", "report.html"
-VALIDATION_FILE, TEST_FILE = "cv_predictions.csv", "test_predictions.csv"
-FILES = (MODEL_FILE, METRICS_FILE, REPORT_FILE, VALIDATION_FILE, TEST_FILE, FILE_NAME)
+from nodulekit.workflows.table_outputs import files_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,12 +58,14 @@ def train(
     overwrite: bool = False,
     keep: Sequence[Path] = (),
     repeats: Sequence[Path] = (),
+    reporting: Reporting = PLAIN_REPORTING,
 ) -> TrainSummary:
     """Rows that meet `test_where` are a test set: neither they nor their patients are learned."""
     out, keep = Path(out), [*files_of(source), *keep]
     table, settings, notes = raw_table_and_settings(source, settings or TrainingSettings())
     run = (settings, test_where, [path.name for path in repeats])
-    outputs = table_outputs(out, FILES, table, run, overwrite, keep)
+    basis = Basis.of(table, reporting)
+    outputs = result_outputs(out, basis, run, overwrite, keep)
     table, test, left_out = split_off_test_set(table, test_where)
     notes = [*table.remarks, *notes]
     if left_out:
@@ -106,12 +99,10 @@ def train(
     validation = evaluate("cross-validation", outcomes, model)
     tested = evaluate_test_set(model, test) if test else None
 
-    def write_report(path: Path) -> None:
-        evaluations = [each for each in (tested, validation) if each]
-        write_evaluation_report(path, model, evaluations, notes, left_out | fit.excluded)
-
+    evaluations = [each for each in (tested, validation) if each]
+    findings = Findings(model, evaluations, basis, table, notes, left_out | fit.excluded)
     with outputs.writing():
-        write_results(out, model, table, validation, folds, tested, write_report)
+        write_results(out, findings, folds)
     return TrainSummary(model, validation, tested, tuple(notes), out / REPORT_FILE)
 
 
@@ -123,29 +114,6 @@ def evaluate_test_set(model: Model, test: FeatureTable) -> Evaluation:
             f"no test nodule could be scored: {next(iter(outcomes.unscored.values()))}"
         )
     return evaluate("test", outcomes, model)
-
-
-def write_results(
-    out: Path,
-    model: Model,
-    training: FeatureTable,
-    validation: Evaluation | None,
-    folds: NDArray[np.int64] | None,
-    tested: Evaluation | None,
-    write_report: Callable[[Path], None],
-) -> None:
-    """The old model goes before any figure comes, and the new one comes last, so they never mix."""
-    # A table may be open in a spreadsheet, and then the old model stays.
-    remove_stale(out / VALIDATION_FILE, out / TEST_FILE, out / MODEL_FILE)
-    if validation:
-        write_outcomes(out / VALIDATION_FILE, validation.outcomes, model, folds)
-    if tested:
-        write_outcomes(out / TEST_FILE, tested.outcomes, model)
-    figures = validation.to_dict() if validation else {}
-    write_json(out / METRICS_FILE, figures | {"test": tested and tested.to_dict()})
-    write_report(out / REPORT_FILE)
-    write_training_patients(out, training)
-    model.save(out / MODEL_FILE)
 
 
 def split_off_test_set(
@@ -167,25 +135,6 @@ def split_off_test_set(
         test,
         dict.fromkeys(shared, "its patient is in the test set"),
     )
-
-
-def write_outcomes(
-    path: Path, outcomes: Outcomes, model: Model, folds: NDArray[np.int64] | None = None
-) -> None:
-    table, remarks = outcomes.table, outcomes.remarks | outcomes.unscored
-    columns: dict[str, Sequence[object]] = {
-        "case_id": table.case_ids.tolist(),
-        "score": outcomes.scores.tolist(),
-        "prediction": np.where(
-            np.isnan(outcomes.scores), "", np.take(model.words, outcomes.positive)
-        ).tolist(),
-        "label": table.column("label").tolist(),
-        "patient_id": table.patient_ids.tolist(),
-        "size_mm": sizes_mm(table).tolist(),
-        **({} if folds is None else {"fold": (folds + 1).tolist()}),
-        "warnings": [remarks.get(case, "") for case in table.case_ids.tolist()],
-    }
-    write_rows(path, list(columns), zip(*columns.values(), strict=True))
 
 
 def raw_table_and_settings(

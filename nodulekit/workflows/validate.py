@@ -10,6 +10,7 @@ from nodulekit.evaluation.summary import Evaluation, evaluate
 from nodulekit.features.table import FeatureTable
 from nodulekit.models.model import Model, Prediction, is_ready_model
 from nodulekit.reports.evaluation import write_evaluation_report
+from nodulekit.reports.findings import FIGURES_FOLDER, Basis, Findings, validation_files
 from nodulekit.storage import write_json
 
 
@@ -18,8 +19,8 @@ def validate(
     model: Model,
     model_path: Path | str | None,
     predictions: Sequence[Prediction],
-    report: Path,
-    metrics: Path,
+    out: Path,
+    basis: Basis,
     cautions: Sequence[str] = (),
 ) -> tuple[Evaluation, tuple[str, ...]]:
     """Write the report and its figures, and return them with notes for the user."""
@@ -51,7 +52,9 @@ def validate(
     if failed:
         notes.append(f"{len(failed)} of {len(predictions)} cases failed, and are left out.")
     evaluation = evaluate(kind, outcomes_of(model, table), model)
-    write_evaluation_report(report, model, [evaluation], notes, failed)
+    report, metrics = validation_files(out)[:2]
+    findings = Findings(model, [evaluation], basis, None, notes, failed)
+    write_evaluation_report(report, out.with_suffix(f".{FIGURES_FOLDER}"), findings)
     write_json(metrics, evaluation.to_dict())
     return evaluation, tuple(notes)
 

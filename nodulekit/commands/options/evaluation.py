@@ -5,6 +5,7 @@ from typing import Any
 from nodulekit.commands.options.common import SEED
 from nodulekit.commands.options.reading import Option, Options, choice, grouped, row_filter, switch
 from nodulekit.models.settings import LABEL_MEANINGS
+from nodulekit.reports.findings import Reporting
 
 LABEL_MEANING = choice(
     "label_meaning",
@@ -21,6 +22,22 @@ EVALUATION = grouped(
     switch("leave_one_out", "a fold for each patient"),
     row_filter("test_where", "keep these rows as a test set"),
 )
+
+
+REPORTING = grouped(
+    "the report",
+    Option(
+        "prevalence",
+        float,
+        "SHARE",
+        "the share of malignant nodules at which PPV and NPV are stated (default: the cohort's)",
+    ),
+    Option("describe", str, "COL", "more variables for Table 1", count="+"),
+)
+
+
+def reporting_of(options: Options) -> Reporting:
+    return Reporting(options.call, options.prevalence, options.describe)
 
 
 def evaluation_choices(options: Options) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nodulekit.evaluation.auc import delong_p_value
 from nodulekit.evaluation.augmentation.intervals import (
     corrected_p_value,
     mean_of_known,
@@ -13,7 +14,7 @@ from nodulekit.evaluation.augmentation.intervals import (
 )
 from nodulekit.evaluation.augmentation.results import Results
 from nodulekit.evaluation.metrics import auc
-from nodulekit.evaluation.statistics import delong_p_value, holm
+from nodulekit.evaluation.statistics import holm
 from nodulekit.harmonization.settings import MODES
 
 ALPHA = 0.05

@@ -1,0 +1,130 @@
+"""The AUC with its interval, and the difference of two, for patients with several nodules."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import special
+
+from nodulekit.evaluation.metrics import weighted_aucs
+from nodulekit.evaluation.statistics import (
+    Z_95,
+    Estimate,
+    bootstrap_interval,
+    independent_count,
+    root_of_squares,
+)
+from nodulekit.imaging.volume import Floats
+from nodulekit.settings import DEFAULT_SEED
+
+_AUC_GRID = special.expit(np.linspace(-14, 14, 5601))
+
+
+@dataclass(frozen=True)
+class Difference(Estimate):
+    """`p_value` is DeLong's, with patients as clusters. It is None where no variance shows."""
+
+    p_value: float | None = None
+
+
+def auc_interval(labels: ArrayLike, scores: ArrayLike, patient_ids: ArrayLike) -> Estimate | None:
+    """From DeLong's variance over patients, on the logit scale. None without both classes.
+
+    A bootstrap cannot draw an error that it never saw, and so gives 1.000 to 1.000 for separated
+    classes. Here the interval always reaches as far as Newcombe's does for separated classes.
+    """
+    positive, patients = np.asarray(labels) == 1, np.asarray(patient_ids)
+    if positive.all() or not positive.any():
+        return None
+    value, parts = _auc_by_patient(positive, scores, patients)
+    counts = [independent_count(patients[side]) for side in (positive, ~positive)]
+    if (variance := _variance(parts)) is None or min(counts) < 2:
+        return Estimate(value, *_newcombe_limits(value, *counts))
+    margin = Z_95 * np.sqrt(variance) / (value * (1 - value))
+    low, high = special.expit(special.logit(value) + np.array([-margin, margin])).tolist()
+    surest = _newcombe_limits(1.0, *counts)[0]
+    return Estimate(value, min(low, surest), max(high, 1 - surest))
+
+
+def auc_difference(
+    labels: ArrayLike,
+    scores: ArrayLike,
+    other_scores: ArrayLike,
+    patient_ids: ArrayLike,
+    seed: int = DEFAULT_SEED,
+) -> Difference | None:
+    """The first AUC minus the other on the same cases, by a bootstrap of patients."""
+    one, other = (auc_interval(labels, each, patient_ids) for each in (scores, other_scores))
+    if not (one and other):
+        return None
+    drawn = bootstrap_interval(
+        lambda w: weighted_aucs(labels, scores, w) - weighted_aucs(labels, other_scores, w),
+        patient_ids,
+        seed,
+    )
+    assert drawn
+    value, low, high = drawn.value, drawn.low, drawn.high
+    # A score that separates the classes does so in every draw, so its doubt must be added.
+    if {one.value, other.value} & {0.0, 1.0}:
+        low = min(low, value - root_of_squares(one.value - one.low, other.high - other.value))
+        high = max(high, value + root_of_squares(one.high - one.value, other.value - other.low))
+    return Difference(value, low, high, delong_p_value(labels, scores, other_scores, patient_ids))
+
+
+def delong_p_value(
+    labels: ArrayLike,
+    scores: ArrayLike,
+    other_scores: ArrayLike,
+    patient_ids: ArrayLike | None = None,
+) -> float | None:
+    """DeLong's two-sided test of equal AUCs, with Obuchowski's (1997) variance for clusters.
+
+    None with fewer than two patients in a class, or so few that no variance shows.
+    """
+    positive = np.asarray(labels) == 1
+    patients = np.arange(len(positive)) if patient_ids is None else np.asarray(patient_ids)
+    if min(len(np.unique(patients[side])) for side in (positive, ~positive)) < 2:
+        return None
+    (one, parts), (other, other_parts) = (
+        _auc_by_patient(positive, each, patients) for each in (scores, other_scores)
+    )
+    if (variance := _variance(parts - other_parts)) is None:
+        return 1.0 if one == other else None
+    return float(2 * special.ndtr(-abs(one - other) / np.sqrt(variance)))
+
+
+def _auc_by_patient(
+    positive: NDArray[np.bool_], scores: ArrayLike, patient_ids: ArrayLike
+) -> tuple[float, Floats]:
+    """The AUC, and how far each patient moves it: a row for each class, NaN if not in it."""
+    values, owner = np.asarray(scores), np.unique(patient_ids, return_inverse=True)[1]
+    beats = _share_below(values[positive], values[~positive])
+    is_beaten = 1 - _share_below(values[~positive], values[positive])
+    auc, parts = float(beats.mean()), np.full((2, owner.max() + 1), np.nan)
+    for part, side, shares in zip(parts, (positive, ~positive), (beats, is_beaten), strict=True):
+        part[owner[side]] = np.bincount(owner[side], shares - auc)[owner[side]] / len(shares)
+    return auc, parts
+
+
+def _variance(parts: Floats) -> float | None:
+    """Obuchowski's equation 4. None if it is nothing but rounding."""
+    patients = np.array([*np.isfinite(parts).sum(axis=1), parts.shape[1]])
+    sums = [*np.nansum(parts**2, axis=1), 2 * np.nansum(parts.prod(axis=0))]
+    variance = float(patients / np.maximum(patients - 1, 1) @ sums)
+    return variance if variance > 1e-24 else None
+
+
+def _newcombe_limits(auc: float, positives: float, negatives: float) -> tuple[float, float]:
+    """Newcombe's (2006) method 5: the true AUCs from which this one could have come."""
+    true, others = _AUC_GRID, (positives + negatives) / 2 - 1
+    spread = 1 + others * ((1 - true) / (2 - true) + true / (1 + true))
+    variance = true * (1 - true) * spread / (positives * negatives)
+    possible = np.append(true[(auc - true) ** 2 <= Z_95**2 * variance], auc)
+    return float(possible.min()), float(possible.max())
+
+
+def _share_below(values: Floats, others: Floats) -> Floats:
+    """The share of `others` below each value, a tie counting half."""
+    ordered = np.sort(others)
+    below = np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")
+    return below / (2 * len(others))

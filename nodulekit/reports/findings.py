@@ -1,0 +1,97 @@
+"""What an evaluation report is made from, and the names of its files. Needs numpy alone."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from nodulekit.cohort.tables.columns import find_column
+from nodulekit.errors import InputError
+from nodulekit.features.table import FeatureTable
+from nodulekit.models.model import Model
+from nodulekit.reports.provenance import Call, Provenance
+
+if TYPE_CHECKING:
+    from nodulekit.evaluation.summary import Evaluation
+
+FIGURES_FOLDER = "figures"
+MODEL_FIGURES: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reporting:
+    """
+    call: the command that was run, if one was.
+    prevalence: at which predictive values are stated; by default the cohort's own.
+    describe: columns for Table 1, beside those that it always shows.
+    """
+
+    call: Call | None = None
+    prevalence: float | None = None
+    describe: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.prevalence is not None and not 0 < self.prevalence < 1:
+            raise InputError(
+                f"`prevalence=` cannot be {self.prevalence:g}; give a share, such as 0.05 for 5%"
+            )
+
+
+PLAIN_REPORTING = Reporting()
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """What is known before anything is computed. `table` has every row that was read."""
+
+    table: FeatureTable
+    reporting: Reporting
+    provenance: Provenance
+
+    def __post_init__(self) -> None:
+        for name in self.reporting.describe:
+            if (found := find_column(name, self.table.names)) not in self.table.names:
+                self.table.column(find_column(found, self.table.columns))
+
+    @classmethod
+    def of(cls, table: FeatureTable, reporting: Reporting = PLAIN_REPORTING) -> Self:
+        return cls(table, reporting, Provenance.of(reporting.call, table))
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """
+    evaluations: that of a test set first.
+    training: the rows that the model learned from; None in a validation.
+    notes: stand at the top of the report.
+    left_out: by case id, why a case took no part.
+    """
+
+    model: Model
+    evaluations: Sequence["Evaluation"]
+    basis: Basis
+    training: FeatureTable | None
+    notes: Sequence[str]
+    left_out: Mapping[str, str]
+
+    @property
+    def provenance(self) -> Provenance:
+        """With the definition of the test set, which is made after the table is read."""
+        filters = self.evaluations[0].outcomes.table.filters
+        return replace(self.basis.provenance, filters=filters)
+
+
+def figure_files(folder: Path, names: Iterable[str]) -> list[Path]:
+    return [folder / f"{name}{suffix}" for name in names for suffix in (".svg", ".png", ".csv")]
+
+
+def journal_files(folder: Path) -> list[Path]:
+    """All that a report may write, so that no earlier run's figure outlives its model."""
+    return figure_files(folder, MODEL_FIGURES)
+
+
+def validation_files(scores: Path) -> list[Path]:
+    """What lies beside the scores of labelled nodules: the report, its numbers and its figures."""
+    names = (".report.html", ".metrics.json", f".{FIGURES_FOLDER}")
+    report, metrics, folder = map(scores.with_suffix, names)
+    return [report, metrics, *journal_files(folder)]
