@@ -48,10 +48,11 @@ def doubting(monkeypatch):
     from dataclasses import replace
 
     from nodulekit import pipeline
-    from nodulekit.segmentation.segment import DOUBTFUL, segment
+    from nodulekit.segmentation.faults import Fault
+    from nodulekit.segmentation.segment import segment
 
     def doubt(scan, mark, settings, confirmed=False):
         found = segment(scan, mark, settings, confirmed=True)
-        return found if confirmed else replace(found, review=(*found.review, DOUBTFUL))
+        return found if confirmed else replace(found, review=(*found.review, Fault.DOUBTFUL.flag))
 
     monkeypatch.setattr(pipeline, "segment", doubt)

@@ -26,6 +26,7 @@ from nodulekit.imaging.point import Mark
 from nodulekit.imaging.shear import squared
 from nodulekit.imaging.volume import Volume
 from nodulekit.models.model import Model, Prediction
+from nodulekit.models.score_warnings import FlagWarning
 from nodulekit.models.training_range import OUTLINE_COLUMN
 from nodulekit.segmentation.faults import FAULTS_COLUMN, Fault, faults_cell
 from nodulekit.segmentation.given import checked
@@ -90,6 +91,12 @@ class Nodule(Displayed):
     settings: ExtractionSettings
     thumbnail: bytes = b""
     faults: tuple[Fault, ...] = ()
+
+    def __post_init__(self) -> None:
+        # Scenes and studies keep the segmenter's doubt among its flags, so the fault follows them.
+        others = tuple(fault for fault in self.faults if fault is not Fault.DOUBTFUL)
+        doubt = (Fault.DOUBTFUL,) * self.segmentation.is_doubtful
+        object.__setattr__(self, "faults", doubt + others)
 
     @property
     def outline(self) -> Outline:
@@ -276,7 +283,7 @@ def assess_nodule(
 ) -> Assessment:
     """Score a nodule whose features were computed as the model's were."""
     [prediction] = model.predict(nodule.as_table(columns))
-    warnings = [*prediction.warnings, *(f"check the outline: {why}" for why in nodule.review)]
+    warnings = [*prediction.warnings, *map(FlagWarning.of, nodule.review)]
     if prediction.score is None:
         warnings += filter(None, [nodule.why_missing()])
         return Assessment(nodule, replace(prediction, warnings=tuple(warnings)), None)

@@ -30,7 +30,6 @@ from nodulekit.scene.state import SceneLogic, read_state, write_state
 from nodulekit.scene.volumes import add_volume_node
 from nodulekit.segmentation.faults import Fault
 from nodulekit.segmentation.regions import snug_box
-from nodulekit.segmentation.segment import DOUBTFUL
 from NoduleRadiomicsLib import marking, showing
 
 if TYPE_CHECKING:
@@ -94,7 +93,7 @@ class NoduleLogic(SceneLogic):
     def confirmNodule(self, nodule: SceneNodule) -> None:
         """You are sure that it is a nodule, so it is outlined and scored whatever it looks like."""
         origin = nodule.state.origin
-        review = tuple(flag for flag in origin.review if flag != DOUBTFUL)
+        review = tuple(flag for flag in origin.review if flag != Fault.DOUBTFUL.flag)
         columns = nodule.state.columns | {CONFIRMED: "yes"}
         nodule.change(origin=replace(origin, review=review), columns=columns)
         if nodule.is_unseen:
@@ -102,7 +101,7 @@ class NoduleLogic(SceneLogic):
 
     def acceptOutline(self, nodule: SceneNodule) -> None:
         """You found the outline right, and the match if it is one. `addToStudy` tells the study."""
-        if {DOUBTFUL, Fault.MISPLACED.flag} & set(self.result(nodule).review):
+        if any(fault.denies_nodule for fault in self.result(nodule).faults):
             self.confirmNodule(nodule)
         nodule.change(origin=replace(nodule.state.origin, review=()), presence="", note="")
 

@@ -3,11 +3,13 @@
 from slicer.i18n import tr as _
 
 from nodulekit.cohort.scene_nodules import NoduleState
-from nodulekit.models.model import NOT_A_NODULE, Model
+from nodulekit.models.model import Model
+from nodulekit.models.score_warnings import FaultWarning, without_flags
 from nodulekit.panel import display
 from nodulekit.panel.dialogs import as_sentence
 from nodulekit.pipeline import Assessment, Nodule
 from nodulekit.screening.patient import Presence
+from nodulekit.segmentation.faults import Fault
 
 
 def size(result: Nodule) -> str:
@@ -98,9 +100,10 @@ def score_warnings(assessment: Assessment, shown: Nodule) -> list[str]:
     """Without the flags that stand above the score already."""
     how = _("It is probably a vessel or other anatomy. If you are sure, press It is a nodule.")
     return [
-        how if warning == NOT_A_NODULE else as_sentence(warning)
-        for warning in assessment.prediction.warnings
-        if not warning.endswith(shown.review)
+        how
+        if isinstance(each, FaultWarning) and each.fault is Fault.DOUBTFUL
+        else as_sentence(each)
+        for each in without_flags(assessment.prediction.warnings, shown.review)
     ]
 
 

@@ -83,13 +83,20 @@ def test_segments_with_one_name_are_told_apart_by_id(tmp_path):
     [
         (SCAN.array, "not a mask"),
         (np.clip((SCAN.array + 400) / 500, 0, 1), "probability map"),
-        (np.where(SCAN.array > -400, 1, np.nan), "not a mask"),
+        (np.where(SCAN.array > -400, SCAN.array, np.nan), "not a mask"),
+        (np.nan * SCAN.array, "no nodule found"),
         (0 * SCAN.array, "no nodule found"),
     ],
 )
 def test_scans_probabilities_and_empty_images_are_not_masks(tmp_path, array, words):
     with pytest.raises(InputError, match=words):
         read_outline(saved(tmp_path, array, "mask.nrrd"), SCAN)
+
+
+@pytest.mark.parametrize("name", ["mask.nrrd", "mask.nii.gz"])
+def test_a_background_of_nan_is_outside_the_outline(tmp_path, name):
+    array = np.where(CUBE.on_grid_of(SCAN).array, 1, np.nan)
+    assert read_outline(saved(tmp_path, array, name), SCAN).dice(CUBE) == 1
 
 
 @pytest.mark.parametrize("name", ["nodule", "结节 é", "a\\nb", "x:=1", "two\nlines"])

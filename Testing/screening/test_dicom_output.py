@@ -21,7 +21,7 @@ from nodulekit.imaging.volume import Volume
 from nodulekit.pipeline import analyze
 from nodulekit.reports.dicom import dicom_files, without_source, write_dicom
 from nodulekit.screening.patient import Finding, Presence
-from nodulekit.segmentation.segment import DOUBTFUL
+from nodulekit.segmentation.faults import Fault
 from Testing.imaging import dicom_builders as build
 from Testing.screening.dicom_checks import (
     assert_same_points,
@@ -105,7 +105,7 @@ def test_the_seg_reads_back_voxel_for_voxel_in_any_orientation(tmp_path, axes):
 
 def test_a_doubtful_outline_is_written_without_numbers(tmp_path):
     scan, (finding,) = scanned(tmp_path / "ct", ball(LOW, 4))
-    doubted = replace(finding.nodule.segmentation, review=(DOUBTFUL,))
+    doubted = replace(finding.nodule.segmentation, review=(Fault.DOUBTFUL.flag,))
     finding.nodule = replace(finding.nodule, segmentation=doubted)
     unknown = Finding(None, "N2", presence=Presence.UNKNOWN, note="the scan ends above it")
     seg, sr = write_dicom(tmp_path, *read_of((scan, [finding, unknown])))

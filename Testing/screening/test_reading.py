@@ -19,7 +19,6 @@ from nodulekit.screening.matching import UNSURE_NOT_FOUND
 from nodulekit.screening.patient import Exam, Finding, Patient, Presence
 from nodulekit.screening.reading import UNCOMPARED, UNDATED, facts_at, read_patient
 from nodulekit.segmentation.faults import Fault
-from nodulekit.segmentation.segment import DOUBTFUL
 
 
 @cache
@@ -148,7 +147,9 @@ def test_the_readers_words_count_before_ours():
 @pytest.mark.parametrize("confirmed", ["", "yes"])
 def test_what_may_be_no_nodule_gets_no_category_or_risk(confirmed):
     nodule, scan = outlined(0, "stable"), exam(0)
-    doubted = replace(nodule, segmentation=replace(nodule.segmentation, review=(DOUBTFUL,)))
+    doubted = replace(
+        nodule, segmentation=replace(nodule.segmentation, review=(Fault.DOUBTFUL.flag,))
+    )
     scan.findings.append(Finding(doubted, cells={"confirmed_nodule": confirmed}))
     [row] = (each.cells() for each in read_patient(Patient("P", [scan])).readings)
     assert bool(row["lung_rads"]) == bool(row["cancer_risk"]) == bool(confirmed)

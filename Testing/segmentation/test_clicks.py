@@ -8,12 +8,11 @@ from nodulekit.imaging.box import Box
 from nodulekit.imaging.outline import Outline
 from nodulekit.imaging.point import Point
 from nodulekit.imaging.volume import Volume
-from nodulekit.phantoms.scan import make_phantom
-from nodulekit.phantoms.settings import PhantomSettings
+from nodulekit.segmentation.faults import Fault
 from nodulekit.segmentation.measurements import measure
 from nodulekit.segmentation.plausibility import find_waist, lies_on_the_skin
 from nodulekit.segmentation.regions import snug_box, voxels_in
-from nodulekit.segmentation.segment import DOUBTFUL, TWO_NODULES, segment
+from nodulekit.segmentation.segment import TWO_NODULES, segment
 from nodulekit.segmentation.settings import SegmenterSettings
 from nodulekit.segmentation.weights import CLICK_WEIGHTS, SHIPPED_FOLDER
 from Testing.held_out import is_held_out
@@ -23,20 +22,10 @@ LIDC_1 = SegmenterSettings.with_weights(SHIPPED_FOLDER / "lidc-1.npz")
 LIDC_2 = SegmenterSettings.with_weights(CLICK_WEIGHTS)
 
 
-def phantom_trial(**settings):
-    phantom = make_phantom(PhantomSettings(**settings))
-    return made.Trial("phantom", phantom.scan, phantom.box, phantom.outline)
-
-
 def balls(shape, *centers_and_radii):
     places = np.moveaxis(np.indices(shape), 0, -1)
     inside = [np.linalg.norm(places - at, axis=-1) <= radius for at, radius in centers_and_radii]
     return np.any(inside, axis=0)
-
-
-@pytest.fixture(scope="module")
-def lobed():
-    return phantom_trial(diameter_mm=11, irregularity=0.6)
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +51,7 @@ def test_every_segmenter_takes_a_click(lobed, settings):
     ],
 )
 def test_a_click_needs_no_size(kind, diameter_mm, scanner):
-    trial = phantom_trial(kind=kind, diameter_mm=diameter_mm, scanner=scanner)
+    trial = made.phantom_trial(kind=kind, diameter_mm=diameter_mm, scanner=scanner)
     found = made.clicked(trial, np.random.default_rng(0)).segmented(LIDC_2)
     assert trial.dice(found) > (0.75 if diameter_mm < 4 else 0.85)
     assert not found.is_doubtful
@@ -86,7 +75,7 @@ def test_the_way_a_scan_is_stored_changes_no_voxel(lobed, order, flips):
 
 
 def test_of_two_touching_nodules_the_clicked_one_is_outlined_or_it_is_flagged():
-    pair = made.with_touching_nodule(phantom_trial(diameter_mm=10))
+    pair = made.with_touching_nodule(made.phantom_trial(diameter_mm=10))
     found = made.clicked(pair, np.random.default_rng(0)).segmented(LIDC_2)
     assert pair.dice(found) > 0.85 or TWO_NODULES in found.review
 
@@ -126,28 +115,12 @@ def test_tissue_is_outlined_and_doubted_and_air_is_refused():
     point = Point(np.full(3, 17.0))
     found = segment(tissue, point, LIDC_2)
     assert found.is_doubtful
-    assert DOUBTFUL in found.review
+    assert Fault.DOUBTFUL.flag in found.review
     assert not segment(tissue, point, LIDC_2, confirmed=True).is_doubtful
     with pytest.raises(NoNoduleError, match="only air or aerated lung at the point"):
         segment(lung, point, LIDC_2)
     with pytest.raises(InputError, match="the point lies outside the scan"):
         segment(lung, Point(np.full(3, -17.0)), LIDC_2)
-
-
-def test_odd_clicks_and_scans_give_an_outline_or_a_sentence(lobed):
-    random, outcomes = np.random.default_rng(0), set()
-    middle = np.rint(lobed.scan.to_ijk(lobed.box.center_mm)).astype(int)
-    slab = lobed.scan.crop((0, 0, middle[2]), (99, 99, middle[2] + 1))
-    for scan in [lobed.scan, slab, lobed.scan.crop(middle, middle + 1)] * 4:
-        ijk = random.choice((0, 0.5, 0.5, 1), 3) * (scan.size - 0.02) - 0.49
-        point = Point(scan.to_lps(ijk), random.choice((None, 0.01, 300)))
-        try:
-            outline = segment(scan, point, LIDC_2).outline
-            assert outline.on_grid_of(scan).array.sum() == outline.array.sum()
-            outcomes.add("outlined")
-        except NoNoduleError:
-            outcomes.add("refused")
-    assert outcomes == {"outlined", "refused"}
 
 
 def test_clicks_on_unseen_patients_are_outlined_and_not_doubted(real_data):

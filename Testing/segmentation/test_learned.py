@@ -8,8 +8,7 @@ from nodulekit.imaging.box import Box
 from nodulekit.imaging.lazy_volume import LazyVolume
 from nodulekit.imaging.point import Point
 from nodulekit.imaging.volume import Volume
-from nodulekit.phantoms.scan import make_phantom
-from nodulekit.phantoms.settings import KINDS, PhantomSettings
+from nodulekit.phantoms.settings import KINDS
 from nodulekit.segmentation.measurements import measure
 from nodulekit.segmentation.segment import AT_BOX_EDGE, segment, touches_scan_edge
 from nodulekit.segmentation.settings import METHODS, SegmenterSettings
@@ -19,18 +18,8 @@ from Testing.segmentation import trials as made
 from Testing.segmentation.anatomy import anatomy_places
 
 
-def phantom_trial(**settings):
-    phantom = make_phantom(PhantomSettings(**settings))
-    return made.Trial("phantom", phantom.scan, phantom.box, phantom.outline)
-
-
 def mean_dice(trials):
     return np.mean([trial.dice(trial.segmented()) for trial in trials])
-
-
-@pytest.fixture(scope="module")
-def lobed():
-    return phantom_trial(diameter_mm=11, irregularity=0.6)
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +71,7 @@ def test_marks_on_other_anatomy_are_refused_or_doubted(whole):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("thickness_mm", [0.6, 5])
 def test_phantoms_are_outlined_from_loose_boxes(kind, thickness_mm):
-    trial = phantom_trial(kind=kind, diameter_mm=16, slice_thickness_mm=thickness_mm)
+    trial = made.phantom_trial(kind=kind, diameter_mm=16, slice_thickness_mm=thickness_mm)
     assert mean_dice([made.with_faces_out(trial, 0.2, 0.5, np.random.default_rng(0))]) > 0.8
 
 
@@ -150,19 +139,29 @@ def test_a_refusal_says_what_the_box_holds(hu, cause):
         segment(scan, Box(np.full(3, 17.0), np.full(3, 12.0)))
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_odd_boxes_and_scans_give_an_outline_or_a_sentence(lobed, method):
-    random, settings = np.random.default_rng(0), SegmenterSettings(method)
-    middle = int(lobed.scan.to_ijk(lobed.box.center_mm)[2])
-    scans = [lobed.scan, lobed.scan.crop((0, 0, middle), (99, 99, middle + 1))]
-    outcomes = set()
-    for scan in scans * 12:
-        size_mm = np.exp(random.uniform(np.log(0.05), np.log(80), 3))
-        box = Box(lobed.box.center_mm + random.normal(0, random.choice((1, 20)), 3), size_mm)
+def odd_box(scan, nodule_mm, random):
+    size_mm = np.exp(random.uniform(np.log(0.05), np.log(80), 3))
+    return Box(nodule_mm + random.normal(0, random.choice((1, 20)), 3), size_mm)
+
+
+def odd_click(scan, nodule_mm, random):
+    ijk = random.choice((0, 0.5, 0.5, 1), 3) * (scan.size - 0.02) - 0.49
+    return Point(scan.to_lps(ijk), random.choice((None, 0.01, 300)))
+
+
+@pytest.mark.parametrize(
+    ("method", "odd_mark", "refusal"),
+    [*((method, odd_box, InputError) for method in METHODS), ("learned", odd_click, NoNoduleError)],
+)
+def test_odd_marks_and_scans_give_an_outline_or_a_sentence(lobed, method, odd_mark, refusal):
+    random, settings, outcomes = np.random.default_rng(0), SegmenterSettings(method), set()
+    middle = np.rint(lobed.scan.to_ijk(lobed.box.center_mm)).astype(int)
+    slab = lobed.scan.crop((0, 0, middle[2]), (99, 99, middle[2] + 1))
+    for scan in [lobed.scan, slab, lobed.scan.crop(middle, middle + 1)] * 6:
         try:
-            outline = segment(scan, box, settings).outline
+            outline = segment(scan, odd_mark(scan, lobed.box.center_mm, random), settings).outline
             assert outline.on_grid_of(scan).array.sum() == outline.array.sum()
             outcomes.add("outlined")
-        except InputError:
+        except refusal:
             outcomes.add("refused")
     assert outcomes == {"outlined", "refused"}

@@ -14,6 +14,8 @@ from nodulekit.imaging.files.masks import read_outline
 from nodulekit.imaging.outline import Outline
 from nodulekit.imaging.point import Point
 from nodulekit.imaging.volume import Volume
+from nodulekit.phantoms.scan import make_phantom
+from nodulekit.phantoms.settings import PhantomSettings
 from nodulekit.segmentation.segment import segment
 from Testing.held_out import is_held_out_cube
 
@@ -36,6 +38,11 @@ class Trial:
     def dice(self, found):
         """A refusal counts as 0."""
         return found.outline.dice(self.truth) if found else 0.0
+
+
+def phantom_trial(**settings):
+    phantom = make_phantom(PhantomSettings(**settings))
+    return Trial("phantom", phantom.scan, phantom.box, phantom.outline)
 
 
 def lidc_trials(data, takes_patient=lambda patient_id: True):

@@ -7,7 +7,7 @@ import pytest
 import nodulekit
 from nodulekit.cli.main import main
 from nodulekit.cohort.tables.csv_files import read_rows
-from nodulekit.segmentation.segment import DOUBTFUL
+from nodulekit.segmentation.faults import Fault
 
 TABLE = """\
 patient_id,nodule_id,scan_date,long_axis_mm,short_axis_mm,nodule_type,margin,lobe,change,age
@@ -122,8 +122,16 @@ def test_a_history_that_a_corrected_size_has_outdated_is_made_again(tmp_path):
 
 
 def test_sizes_of_what_may_not_be_a_nodule_are_not_judged(tmp_path):
-    rows = run(tmp_path, with_column("review", ["", "", "", DOUBTFUL]))[1]
-    assert (rows[3]["lung_rads"], DOUBTFUL in rows[3]["problem"]) == ("", True)
+    rows = run(tmp_path, with_column("review", ["", "", "", Fault.DOUBTFUL.flag]))[1]
+    assert (rows[3]["lung_rads"], Fault.DOUBTFUL.flag in rows[3]["problem"]) == ("", True)
+
+
+def test_confirming_a_nodule_does_not_make_the_size_of_a_cut_one_right(tmp_path):
+    lines = with_column("faults", ["", "", "doubtful", "cut"]).splitlines()
+    text = "\n".join([lines[0] + ",confirmed_nodule", *(line + ",yes" for line in lines[1:])])
+    rows = run(tmp_path, text)[1]
+    assert rows[2]["lung_rads"]
+    assert (rows[3]["lung_rads"], Fault.CUT.flag in rows[3]["problem"]) == ("", True)
 
 
 def test_nothing_is_destroyed_unasked(tmp_path):

@@ -22,8 +22,7 @@ from nodulekit.screening.description import (
 )
 from nodulekit.screening.history import HISTORY_COLUMNS, with_history
 from nodulekit.screening.judgement import JUDGEMENT_COLUMNS
-from nodulekit.segmentation.faults import Fault
-from nodulekit.segmentation.segment import DOUBTFUL
+from nodulekit.segmentation.faults import FAULTS_COLUMN, faults_in
 
 DESCRIBING_COLUMNS = tuple(each.name for each in (*fields(Description), *fields(PatientFacts)))
 _OTHER_HEADINGS = {
@@ -121,15 +120,13 @@ def _word_or_nothing(name: str, cell: str) -> str:
 
 def _doubted_rows(table: UserTable) -> dict[int, str]:
     """Sizes that we flagged when we measured them, as in a study. A report has judged its own."""
-    flags = (DOUBTFUL, *(fault.flag for fault in Fault if fault is not Fault.CLIPPED))
-    if "review" not in table.columns:
-        return {}
-    columns = table.cells("review"), table.text(CONFIRMED), table.cells("cancer_risk")
+    reviews = table.cells("review") if "review" in table.columns else [None] * len(table)
+    columns = table.cells(FAULTS_COLUMN), reviews, table.text(CONFIRMED), table.cells("cancer_risk")
     return {
-        row: f"review says that {flag}; correct the outline, or empty that cell if it is right"
-        for row, (review, confirmed, judged) in enumerate(zip(*columns, strict=True))
-        for flag in flags
-        if flag in review and confirmed != "yes" and not judged
+        row: f"{fault.flag}; {fault.remedy}"
+        for row, (cell, review, confirmed, judged) in enumerate(zip(*columns, strict=True))
+        for fault in faults_in(cell, review, confirmed == "yes")[::-1]
+        if fault.spoils_size and not judged
     }
 
 

@@ -14,16 +14,14 @@ import numpy as np
 from nodulekit.display import Displayed
 from nodulekit.errors import InputError
 from nodulekit.features.names import is_feature_name
-from nodulekit.features.roles import CONFIRMED
 from nodulekit.features.table import LABELS, FeatureTable
 from nodulekit.harmonization.harmonizer import Harmonized, Harmonizer, is_harmonized
 from nodulekit.imaging.volume import Floats
 from nodulekit.models.classifier import Classifier
 from nodulekit.models.reasons import SHOWN_COLUMNS, reasons
+from nodulekit.models.score_warnings import FaultWarning
 from nodulekit.models.settings import FAMILIES, TrainingSettings
 from nodulekit.models.training_range import TrainingRange, faults_of, model_inputs
-from nodulekit.segmentation.faults import Fault
-from nodulekit.segmentation.segment import DOUBTFUL
 from nodulekit.storage import as_document, read_document, write_json
 from nodulekit.threads import one_blas_thread
 
@@ -38,10 +36,6 @@ READY_MODELS = {
     READY_MODEL: Path(__file__).with_name("ready_model_2.json"),
 }
 WORDS = {"diagnosis": LABELS, "suspicion": ("lower suspicion", "higher suspicion")}
-NOT_A_NODULE = (
-    "the mark is probably on a vessel or other anatomy. If it is on a nodule, confirm that "
-    f"({CONFIRMED} = yes), or give its outline"
-)
 
 
 @dataclass(frozen=True)
@@ -133,7 +127,6 @@ class Model(Displayed):
     def predict(self, table: "FeatureTable | DataFrame") -> list[Prediction]:
         """A prediction for each row of raw features. No label is read."""
         scored = self.score(table := _as_table(table))
-        scored.refused.update(dict.fromkeys(_doubted(table), NOT_A_NODULE))
         # Raw values, as harmonized ones are not what a physician sees in the measurements.
         inputs = model_inputs(self.classifier, table)
         contributions = self.classifier.contributions(scored.table)
@@ -145,15 +138,18 @@ class Model(Displayed):
         typical = self.classifier.typical(self.range.features[1])
         rows = zip(table.case_ids.tolist(), faults_of(table), strict=True)
         for row, (case_id, faults) in enumerate(rows):
-            if Fault.MISPLACED in faults:
-                predictions.append(Prediction(case_id, None, "", tuple(f.remedy for f in faults)))
+            if any(fault.denies_nodule for fault in faults):
+                predictions.append(
+                    Prediction(case_id, None, "", tuple(map(FaultWarning.of, faults)))
+                )
                 continue
             if case_id in scored.refused:
                 predictions.append(Prediction(case_id, None, "", (scored.refused[case_id],)))
                 continue
             score = float(scored.scores[row])
             is_high = score >= self.classifier.threshold
-            warnings = (*objections[row], *(f.remedy for f in faults if f.withholds(is_high)))
+            withholding = [fault for fault in faults if fault.withholds(is_high)]
+            warnings = (*objections[row], *map(FaultWarning.of, withholding))
             word = "" if warnings else self.words[is_high]
             cells = {name: str(column[row]) for name, column in shown.items()}
             because = reasons(names, contributions[row], inputs[row], typical, cells)
@@ -217,12 +213,6 @@ def as_new_cases(harmonizer: Harmonizer | None, table: FeatureTable) -> Harmoniz
     """What a classifier reads of raw rows. The label is taken away, so nothing can read it."""
     table = table.without_columns("label")
     return harmonizer.apply(table) if harmonizer else Harmonized(table, {})
-
-
-def _doubted(table: FeatureTable) -> list[str]:
-    """A reader confirms a nodule in its own column, or by clearing its flags."""
-    is_doubted = np.char.find(table.cells("review"), DOUBTFUL) >= 0
-    return list(table.case_ids[is_doubted & (table.cells(CONFIRMED) != "yes")].tolist())
 
 
 def _as_table(table: "FeatureTable | DataFrame") -> FeatureTable:

@@ -131,12 +131,12 @@ def thicknesses_mm(table: FeatureTable) -> Floats:
     return np.where(pixels > WIDEST_CT_PIXEL_MM, np.maximum(axial, pixels), axial)
 
 
-def faults_of(table: FeatureTable) -> list[list[Fault]]:
+def faults_of(table: FeatureTable) -> list[tuple[Fault, ...]]:
     """For each row. A table from before the checks, or from another program, has none."""
     has_review = "review" in table.columns
     columns = (table.cells(name).tolist() for name in (FAULTS_COLUMN, "review", CONFIRMED))
     return [
-        faults_in(cell, has_review and not review, confirmed == "yes")
+        faults_in(cell, review if has_review else None, confirmed == "yes")
         for cell, review, confirmed in zip(*columns, strict=True)
     ]
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from nodulekit.models.model import Model
+from nodulekit.models.score_warnings import without_flags
 from nodulekit.pages import Content, Html, data_uri, tag, unless_path
 from nodulekit.pipeline import Assessment, Nodule
 from nodulekit.reports.growth_chart import chart_points, growth_chart
@@ -192,7 +193,7 @@ def _image_score(score: Assessment, model: Model | None) -> Html:
             scores = " to ".join(dict.fromkeys(map(model.shown, score.score_range)))
             content.append(f" Slightly different outlines give {scores}.")
         content.append(tag("ul.note", [tag("li", f"{reason}.") for reason in said.reasons]))
-    doubts = (each for each in said.warnings if not each.endswith(score.nodule.review))
+    doubts = without_flags(said.warnings, score.nodule.review)
     content += [tag("p.warning", f"{each[0].upper()}{each[1:]}.") for each in doubts]
     return _row("Image score", content)
 

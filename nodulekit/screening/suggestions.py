@@ -4,8 +4,7 @@ from nodulekit.features.roles import is_confirmed
 from nodulekit.pipeline import Nodule
 from nodulekit.screening.location import Location
 from nodulekit.screening.patient import Finding, Presence
-from nodulekit.segmentation.faults import Fault
-from nodulekit.segmentation.segment import DOUBTFUL
+from nodulekit.segmentation.faults import Fault, unsettled
 
 OVERRULED = ("lobe", "nodule_type", "margin", "benign_calcification", "juxtapleural")
 """The columns in which a reader's word counts before ours."""
@@ -32,10 +31,8 @@ def why_unfit(finding: Finding) -> str:
         return f"Nothing is known of the nodule on this scan: {finding.note}."
     if (nodule := finding.nodule) is None:
         return ""
-    confirmed = is_confirmed(finding.cells)
-    if DOUBTFUL in nodule.review and not confirmed:
+    faults = unsettled(nodule.faults, is_confirmed=is_confirmed(finding.cells))
+    if Fault.DOUBTFUL in faults:
         return "This may not be a nodule. Confirm it, or remove it."
-    # That it is a nodule does not make the size of a part of it right.
-    harmless = (Fault.CLIPPED, Fault.MISPLACED) if confirmed else (Fault.CLIPPED,)
-    unfit = [each for each in nodule.faults if each not in harmless]
+    unfit = [fault for fault in faults if fault.spoils_size]
     return f"The outline cannot be used: {unfit[0].remedy}." if unfit else ""

@@ -7,8 +7,17 @@ FAULTS_COLUMN = "faults"
 
 
 class Fault(enum.Enum):
-    """`word` stands in a table's `faults` column, `flag` in `review`, and `remedy` in a warning."""
+    """`word` stands in a table's `faults` column, `flag` in `review`, and `remedy` in a warning.
 
+    Studies and scenes store the words and the flags, so those two never change.
+    """
+
+    DOUBTFUL = (
+        "doubtful",
+        "this may not be a nodule",
+        "the mark is probably on a vessel or other anatomy. If it is on a nodule, confirm that "
+        "(confirmed_nodule = yes), or give its outline",
+    )
     MISPLACED = (
         "misplaced",
         "the outline does not lie on a nodule",
@@ -23,7 +32,8 @@ class Fault(enum.Enum):
     CUT = (
         "cut",
         "the scan's edge seems to cut the nodule",
-        "the whole nodule may score higher than the part in this scan. Give a scan that holds it",
+        "only a part of the nodule is in this scan, and the whole may be larger and more "
+        "suspicious. Give a scan that holds all of it",
     )
     CLIPPED = (
         "clipped",
@@ -34,21 +44,43 @@ class Fault(enum.Enum):
     def __init__(self, word: str, flag: str, remedy: str) -> None:
         self.word, self.flag, self.remedy = word, flag, remedy
 
+    @property
+    def denies_nodule(self) -> bool:
+        """Then there is no score at all, until a reader confirms the nodule."""
+        return self in (Fault.DOUBTFUL, Fault.MISPLACED)
+
+    @property
+    def spoils_size(self) -> bool:
+        return self is not Fault.CLIPPED
+
     def withholds(self, is_high_score: bool) -> bool:
         """A cut lowers a score, so a high one stands, with its flag."""
         return not (self is Fault.CUT and is_high_score)
+
+
+def unsettled(
+    faults: Iterable[Fault], is_accepted: bool = False, is_confirmed: bool = False
+) -> tuple[Fault, ...]:
+    """A reader who accepts an outline settles the doubts about it, but not those about its scan."""
+    return tuple(
+        fault
+        for fault in faults
+        if not (fault.denies_nodule and (is_accepted or is_confirmed))
+        and not (fault is Fault.SEVERAL and is_accepted)
+    )
 
 
 def faults_cell(faults: Iterable[Fault]) -> str:
     return "; ".join(fault.word for fault in faults)
 
 
-def faults_in(cell: str, is_accepted: bool, is_confirmed: bool) -> list[Fault]:
-    """A reader who accepts an outline settles the doubts about it, but not those about its scan."""
-    is_open = {
-        Fault.CLIPPED: True,
-        Fault.CUT: True,
-        Fault.MISPLACED: not (is_accepted or is_confirmed),
-        Fault.SEVERAL: not is_accepted,
-    }
-    return [fault for fault in is_open if is_open[fault] and fault.word in cell.split("; ")]
+def faults_in(cell: str, review: str | None, is_confirmed: bool) -> tuple[Fault, ...]:
+    """The unsettled faults of a table's row. `review` is None if the table lacks that column.
+
+    An emptied review accepts the outline. A study of format 1 names its doubts only in the review.
+    """
+    if not (cell or review):
+        return ()
+    words = cell.split("; ")
+    named = (fault for fault in Fault if fault.word in words or fault.flag in (review or ""))
+    return unsettled(named, review == "", is_confirmed)

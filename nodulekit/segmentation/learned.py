@@ -23,7 +23,7 @@ RIVAL_SHARE = 0.2
 
 
 @dataclass(frozen=True)
-class LearnedOutline:
+class BoxOutline:
     """`alternatives` come from single looks through a tighter, a looser and the drawn box.
 
     `presence` is the log odds of a nodule. Only weights of format 1 have learned it.
@@ -41,7 +41,7 @@ class _Look:
     presence: float
 
 
-def learned_outline(scan: Volume, box: Box, network: NumpyOperations) -> LearnedOutline:
+def learned_outline(scan: Volume, box: Box, network: NumpyOperations) -> BoxOutline:
     """`scan` is in LPS order, so that the way it was stored changes nothing."""
     first = _look(scan, box, network)
     found, rival_share = _central_part(first.probability, box)
@@ -56,7 +56,7 @@ def learned_outline(scan: Volume, box: Box, network: NumpyOperations) -> Learned
         _central_part(probability, own_box)[0]
         for probability in (mean, looks[0].probability, looks[-1].probability)
     )
-    return LearnedOutline(outline, [*others, found], presence, rival_share > RIVAL_SHARE)
+    return BoxOutline(outline, [*others, found], presence, rival_share > RIVAL_SHARE)
 
 
 def _look(

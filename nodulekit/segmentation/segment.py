@@ -1,6 +1,6 @@
 """From a click or a box on a scan to an outline, with the reasons, if any, to look at it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,13 +10,15 @@ from nodulekit.imaging.box import Box
 from nodulekit.imaging.outline import Outline
 from nodulekit.imaging.point import Mark, Point
 from nodulekit.imaging.volume import Floats, Volume
-from nodulekit.segmentation.learned import learned_outline
+from nodulekit.segmentation.faults import Fault
+from nodulekit.segmentation.learned import BoxOutline, learned_outline
 from nodulekit.segmentation.network import NumpyOperations
 from nodulekit.segmentation.otsu import otsu_outlines
 from nodulekit.segmentation.plausibility import find_waist
 from nodulekit.segmentation.regions import describe_content, is_uniform, snug_box, voxels_in
 from nodulekit.segmentation.settings import SegmenterSettings, shipped_spotter
 from nodulekit.segmentation.spotting import is_nodule, spot
+from nodulekit.segmentation.weights import Networks
 
 STABLE_DICE = 0.8
 OVERHANG_SHARE = 0.02
@@ -27,7 +29,6 @@ REFUSAL_LOGIT, DOUBT_LOGIT = -1.0, 2.5
 
 UNSTABLE = "the outline changes with small changes of the box"
 AT_BOX_EDGE = "the outline reaches the box's edge"
-DOUBTFUL = "this may not be a nodule"
 SECOND_NODULE = "the box may hold a second nodule"
 TWO_NODULES = "there may be two touching nodules"
 BESIDE_POINT = "the outline lies beside the point"
@@ -36,15 +37,16 @@ UNCERTAIN = "the outline's margin is uncertain"
 
 @dataclass(frozen=True)
 class Segmentation:
-    """`alternatives` are outlines from slightly changed boxes. All lie on the scan's grid.
-
-    `is_doubtful` means that what was outlined is probably not a nodule.
-    """
+    """`alternatives` are outlines from slightly changed boxes. All lie on the scan's grid."""
 
     outline: Outline
     review: tuple[str, ...] = ()
     alternatives: tuple[Outline, ...] = ()
-    is_doubtful: bool = False
+
+    @property
+    def is_doubtful(self) -> bool:
+        """What was outlined is probably not a nodule."""
+        return Fault.DOUBTFUL.flag in self.review
 
 
 def segment(
@@ -54,57 +56,75 @@ def segment(
 
     Where the user has `confirmed` a nodule, the learned segmenter always gives its best outline.
     """
+    mark.voxel_bounds(scan)  # Refuses a mark outside the scan.
     settings, ordered = settings or SegmenterSettings(), scan.in_lps_order()
     networks = settings.networks() if settings.method == "learned" else None
-    spotter = networks.spotter if networks else None
     if isinstance(mark, Point):
-        scan.voxels_round(mark.center_mm[None], "point")  # Refuses a point outside the scan.
-        spotter = spotter or shipped_spotter()
-        rough = spot(ordered, mark, spotter)
-        if not confirmed:
-            _refuse_bare_lung(ordered, rough, spotter)
-        box = snug_box(rough)
+        found, reasons = _at_point(ordered, mark, networks, confirmed)
     else:
-        box = mark
-    box.voxel_bounds(scan)  # Refuses a box outside the scan.
-
-    if networks:
-        found = learned_outline(ordered, box, networks.outliner)
-        outline, alternatives = found.outline, found.alternatives
-    else:
-        found, (outline, *alternatives) = None, otsu_outlines(ordered, box)
-    waist = find_waist(ordered, outline) if spotter else None
-    if waist and waist.is_clear and isinstance(mark, Point):
-        outline, *alternatives = (
-            waist.side_of(each, mark.center_mm) for each in (outline, *alternatives)
-        )
-    is_unstable = min(map(outline.dice, alternatives), default=0) < STABLE_DICE
-    presence = found.presence if found else np.inf
-    if confirmed:
-        is_doubtful = is_empty = False
-    elif spotter:
-        is_doubtful = not is_nodule(ordered, outline, spotter, is_unstable)
-        is_hopeless = box is mark and (presence < REFUSAL_LOGIT or is_uniform(ordered, box))
-        is_empty = is_doubtful and is_hopeless
-    else:
-        is_doubtful, is_empty = presence < DOUBT_LOGIT, presence < REFUSAL_LOGIT
-    if is_empty:
-        raise NoNoduleError(describe_content(ordered, box))
-
-    reasons = {DOUBTFUL: is_doubtful, TWO_NODULES: waist is not None}
-    if isinstance(mark, Point):
-        reasons[BESIDE_POINT] = _gap_mm(outline, mark.center_mm) > FURTHEST_CLICK_MM
-        reasons[UNCERTAIN] = is_unstable
-    else:
-        reasons[SECOND_NODULE] = bool(found and found.has_rival)
-        reasons[AT_BOX_EDGE] = _overhang(outline, box) > OVERHANG_SHARE
-        reasons[UNSTABLE] = is_unstable
+        found, reasons = _in_box(ordered, mark, networks, confirmed)
     return Segmentation(
-        align(outline, scan),
+        align(found.outline, scan),
         tuple(reason for reason, applies in reasons.items() if applies),
-        tuple(align(other, scan) for other in alternatives),
-        is_doubtful,
+        tuple(align(other, scan) for other in found.alternatives),
     )
+
+
+def _at_point(
+    scan: Volume, point: Point, networks: Networks | None, confirmed: bool
+) -> tuple[BoxOutline, dict[str, bool]]:
+    spotter = (networks and networks.spotter) or shipped_spotter()
+    rough = spot(scan, point, spotter)
+    if not confirmed:
+        _refuse_bare_lung(scan, rough, spotter)
+    found = _outlined(scan, snug_box(rough), networks)
+    waist = find_waist(scan, found.outline)
+    if waist and waist.is_clear:
+        outline, *others = (
+            waist.side_of(each, point.center_mm) for each in (found.outline, *found.alternatives)
+        )
+        found = replace(found, outline=outline, alternatives=others)
+    is_unstable = _is_unstable(found)
+    return found, {
+        Fault.DOUBTFUL.flag: not (
+            confirmed or is_nodule(scan, found.outline, spotter, is_unstable)
+        ),
+        TWO_NODULES: waist is not None,
+        BESIDE_POINT: _gap_mm(found.outline, point.center_mm) > FURTHEST_CLICK_MM,
+        UNCERTAIN: is_unstable,
+    }
+
+
+def _in_box(
+    scan: Volume, box: Box, networks: Networks | None, confirmed: bool
+) -> tuple[BoxOutline, dict[str, bool]]:
+    found, spotter = _outlined(scan, box, networks), networks.spotter if networks else None
+    is_unstable = _is_unstable(found)
+    is_doubtful = not confirmed and (
+        not is_nodule(scan, found.outline, spotter, is_unstable)
+        if spotter
+        else found.presence < DOUBT_LOGIT
+    )
+    if is_doubtful and (found.presence < REFUSAL_LOGIT or (spotter and is_uniform(scan, box))):
+        raise NoNoduleError(describe_content(scan, box))
+    return found, {
+        Fault.DOUBTFUL.flag: is_doubtful,
+        TWO_NODULES: bool(spotter and find_waist(scan, found.outline)),
+        SECOND_NODULE: found.has_rival,
+        AT_BOX_EDGE: _overhang(found.outline, box) > OVERHANG_SHARE,
+        UNSTABLE: is_unstable,
+    }
+
+
+def _outlined(scan: Volume, box: Box, networks: Networks | None) -> BoxOutline:
+    if networks:
+        return learned_outline(scan, box, networks.outliner)
+    outline, *alternatives = otsu_outlines(scan, box)
+    return BoxOutline(outline, alternatives, presence=np.inf, has_rival=False)
+
+
+def _is_unstable(found: BoxOutline) -> bool:
+    return min(map(found.outline.dice, found.alternatives), default=0) < STABLE_DICE
 
 
 def touches_scan_edge(scan: Volume, outline: Outline) -> bool:

@@ -23,7 +23,7 @@ from nodulekit.imaging.volume import Volume
 from nodulekit.pipeline import ExtractionSettings, Nodule, analyze
 from nodulekit.screening.cells import FACT_COLUMNS, read_cells
 from nodulekit.screening.patient import Exam, Finding, Presence
-from nodulekit.segmentation.faults import faults_cell, faults_in
+from nodulekit.segmentation.faults import unsettled
 from nodulekit.segmentation.segment import Segmentation
 
 FAILED = "its row could not be used, and findings.csv gives the cause"
@@ -117,7 +117,7 @@ class LoadedPatient:
         )
         own = () if case.is_accepted else nodule.segmentation.review
         segmentation = replace(nodule.segmentation, review=(*case.review, *own))
-        faults = tuple(faults_in(faults_cell(nodule.faults), case.is_accepted, False))
+        faults = unsettled(nodule.faults, case.is_accepted)
         return replace(nodule, segmentation=segmentation, source=case.source, faults=faults)
 
     def _exam(self, case: Case, source: Scan, volume: Volume) -> Exam:

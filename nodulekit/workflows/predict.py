@@ -26,6 +26,7 @@ from nodulekit.features.names import feature_class, is_anchored_feature
 from nodulekit.features.table import FeatureTable
 from nodulekit.harmonization.harmonizer import counted_remarks
 from nodulekit.models.model import FIRST_READY_MODEL, READY_MODEL, Model, Prediction
+from nodulekit.models.score_warnings import FlagWarning
 from nodulekit.outputs import Outputs
 from nodulekit.parallel.tasks import Workers
 from nodulekit.pipeline import assess, extraction_of
@@ -248,7 +249,7 @@ def _depends_on_settings(model: Model) -> bool:
 def _with_outline_flags(predictions: list[Prediction], table: FeatureTable) -> list[Prediction]:
     flags = table.cells("review").tolist()
     return [
-        replace(each, warnings=(*each.warnings, f"check the outline: {flag}")) if flag else each
+        replace(each, warnings=(*each.warnings, FlagWarning.of(flag))) if flag else each
         for each, flag in zip(predictions, flags, strict=True)
     ]
 

@@ -11,7 +11,7 @@ from nodulekit.panel.display import say
 from nodulekit.pipeline import Assessment, Nodule
 from nodulekit.scene.analysis import last_outcome
 from nodulekit.scene.nodules import SceneNodule
-from nodulekit.segmentation.segment import DOUBTFUL
+from nodulekit.segmentation.faults import Fault
 from NoduleRadiomicsLib import showing, wording
 from NoduleRadiomicsLib.editing import Editing
 from NoduleRadiomicsLib.following_panel import FollowingPanel
@@ -122,7 +122,7 @@ class ResultSection(Section):
 
 
 def _has_doubt(result: Nodule | None) -> bool:
-    return result is not None and DOUBTFUL in result.review
+    return result is not None and Fault.DOUBTFUL in result.faults
 
 
 def _is_in_doubt(nodule: SceneNodule, result: Nodule | None) -> bool:

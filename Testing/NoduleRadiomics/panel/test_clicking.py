@@ -8,7 +8,7 @@ import pytest
 from nodulekit.imaging.files.images import write_image
 from nodulekit.imaging.point import Point
 from nodulekit.scene import rois
-from nodulekit.segmentation import segment
+from nodulekit.segmentation.faults import Fault
 from NoduleRadiomicsLib.logic import NoduleRadiomicsLogic
 from Testing.NoduleRadiomics.actions import (
     add_scan,
@@ -92,7 +92,7 @@ def test_a_doubted_mark_is_scored_once_confirmed_and_until_it_moves(user, doubti
     ui, (volume, boxes) = user.ui, add_twin_scan(user.scene)
     user.look_at(volume)
     nodule = user.point_at(boxes[0].center_mm)
-    assert segment.DOUBTFUL in ui.outlineWarning.text
+    assert Fault.DOUBTFUL.flag in ui.outlineWarning.text
     user.click(ui.scoreButton)
     assert (ui.verdict.text, ui.scoreDetails.text) == ("No prediction", "")
     user.click(getattr(ui, button))

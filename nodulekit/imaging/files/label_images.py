@@ -49,6 +49,10 @@ def segments_of_labels(image: Volume, path: Path | str) -> list[Segment]:
         labels = image.crop(*used_bounds(image.array))
     except NoNoduleError:
         return []
+    # Some scripts write NaN where nothing was marked.
+    if labels.array.dtype.kind == "f" and (is_blank := np.isnan(labels.array)).any():
+        marked = Volume(np.where(is_blank, 0, labels.array), labels.ijk_to_lps)
+        return segments_of_labels(marked, path)
     values = _distinct_values(labels.array)
     if _are_rounded_labels(values):
         return segments_of_labels(Volume(np.rint(labels.array), labels.ijk_to_lps), path)
