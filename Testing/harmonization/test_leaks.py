@@ -99,7 +99,7 @@ def test_noise_scores_at_chance_in_a_scikit_learn_pipeline(mode):
     assert roc_auc_score(NOISE.labels, scores) == CHANCE
 
 
-@pytest.mark.parametrize(("family", "mode"), [*zip(MODEL_FAMILIES, MODES, strict=True)])
+@pytest.mark.parametrize(("family", "mode"), [*zip(MODEL_FAMILIES, MODES * 2, strict=False)])
 def test_changing_test_rows_changes_nothing_that_was_fitted(tmp_path, family, mode):
     settings = TrainingSettings(
         model=family,

@@ -1,6 +1,7 @@
 """Made-up feature tables whose truth is known."""
 
 import numpy as np
+from scipy.special import expit, logit
 
 from nodulekit.cohort.tables.csv_files import write_rows
 from nodulekit.features.table import LABELS, FeatureTable
@@ -32,3 +33,21 @@ def saved(table, path):
     rows = zip(*table.columns.values(), *table.values.T, strict=True)
     write_rows(path, [*table.columns, *table.names], rows)
     return path
+
+
+def clinical_table(count=200, signal=1.5, clinical_signal=1.0, seed=0, features=8):
+    """Age and smoking add to the image's log odds, by `clinical_signal`. Sex adds nothing."""
+    table = risk_table(count, features, signal, seed, nodules_a_patient=1)
+    random = np.random.default_rng([seed, 1])
+    age, smoking = np.round(random.normal(62, 8, count)), random.integers(3, size=count)
+    added = clinical_signal * ((age - 62) / 8 + smoking - 1)
+    risk = expit(logit(table.numbers("risk")) + added)
+    return table.with_columns(
+        {
+            "age": age.astype(str),
+            "sex": random.choice(["F", "female", "M", "Male"], count),
+            "smoking": np.array(["never", "ex-smoker", "Current"])[smoking],
+            "risk": risk.astype(str),
+            "label": np.array(LABELS)[(random.random(count) < risk).astype(int)],
+        }
+    )

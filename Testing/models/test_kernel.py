@@ -9,11 +9,10 @@ from sklearn.kernel_ridge import KernelRidge
 from nodulekit.errors import InputError
 from nodulekit.evaluation.metrics import auc
 from nodulekit.features.regression import KernelRegression
-from nodulekit.models.kernel.classifier import KernelSettings
+from nodulekit.models.inner import ThresholdSettings, threshold_for
 from nodulekit.models.kernel.fitting import (
     MAX_CENTRES,
     fit_kernel,
-    threshold_for,
     without_training_rows,
 )
 from nodulekit.models.reasons import SHOWN_COLUMNS, reasons
@@ -51,7 +50,7 @@ def test_scores_on_new_patients_are_calibrated(fresh):
 
 @pytest.mark.parametrize("sensitivity", [0.8, 0.95])
 def test_the_threshold_gives_the_stated_sensitivity_on_new_patients(sensitivity, fresh):
-    settings, found = KernelSettings(sensitivity), []
+    settings, found = ThresholdSettings(sensitivity), []
     for seed in range(8):
         fitted = fit_kernel(risk_table(200, seed=seed), settings)
         found.append(np.mean(fitted.scores(fresh)[fresh.labels == 1] >= fitted.threshold))

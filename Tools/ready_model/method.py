@@ -22,8 +22,9 @@ from nodulekit.features.findings.calcium import calcification
 from nodulekit.features.findings.ratings import ESTIMATES, Ratings
 from nodulekit.features.findings.sections import Sections
 from nodulekit.features.regression import KernelRegression, centred_ranks, similarity
-from nodulekit.models.kernel.classifier import KERNEL_LENGTH, KernelClassifier, KernelSettings
-from nodulekit.models.kernel.fitting import QUANTILES, threshold_for
+from nodulekit.models.inner import ThresholdSettings, threshold_for
+from nodulekit.models.kernel.classifier import KERNEL_LENGTH, KernelClassifier
+from nodulekit.models.kernel.fitting import QUANTILES
 from nodulekit.models.model import Model, digest_of
 from nodulekit.models.settings import TrainingSettings
 from nodulekit.models.training_range import TrainingRange
@@ -195,7 +196,7 @@ def fit_ready_model(nodules, seen, ratings, segmenter):
     slope, intercept = float(curve.coef_[0, 0]), float(curve.intercept_[0])
     classifier = KernelClassifier(SCORED_FEATURES, score, FOR_SCORE[0], slope, intercept, 0.0)
     positives = classifier.calibrated(unseen[known & (labels == 1)])
-    threshold = threshold_for(positives, KernelSettings().sensitivity)
+    threshold = threshold_for(positives, ThresholdSettings().sensitivity)
 
     crops = [each for each in nodules if not each.is_cube]
     is_crop = [not each.is_cube for each in nodules]

@@ -114,7 +114,7 @@ def harmonize(tables: Tables, out: Out = None, **options: Any) -> pd.DataFrame:
 def train(tables: Tables, out: Out = None, **options: Any) -> Training:
     """Train a model on labelled nodules, and evaluate its method by patient.
 
-    `model` is "kernel" (the default), "lasso-svm" or "ffn".
+    `model` is "kernel" (the default), "logistic", "lasso-svm" or "ffn".
     """
     return _training("train", tables, out, options)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nodulekit.commands.options import common
 from nodulekit.commands.options.evaluation import REPORTING, reporting_of
-from nodulekit.commands.options.reading import Option, Options
+from nodulekit.commands.options.reading import Option, Options, switch
 from nodulekit.commands.result import FAILED, OUTSIDE, Result, evaluated
 from nodulekit.progress import Progress
 from nodulekit.workflows.predict import predict
@@ -16,6 +16,11 @@ OPTIONS = [
     *common.result_options("FILE.csv", "the scores to write"),
     Option("model", Path, "MODEL.json", "from train, or ready-1 (default: the ready model)"),
     Option("reports", Path, "DIR", "write a one-page report on each nodule there"),
+    switch(
+        "trust_features",
+        "give predictions for a table that does not record its feature settings; use this only if "
+        "they were the model's",
+    ),
     *REPORTING,
     *common.RUNNING,
 ]
@@ -31,12 +36,14 @@ def run(options: Options, progress: Progress) -> Result:
         workers,
         progress,
         reporting=reporting_of(options),
+        trust_features=options.trust_features,
         **common.protection(options),
     )
     counts = Counter(
         FAILED if each.score is None else each.word or OUTSIDE for each in summary.predictions
     ).most_common()
-    words = {OUTSIDE: "outside the model's range"}
+    why = "without a prediction" if summary.has_unknown_settings else "outside the model's range"
+    words = {OUTSIDE: why}
     counted = ", ".join(f"{count} {words.get(name, name)}" for name, count in counts)
     result = evaluated(summary.evaluation)
     return replace(

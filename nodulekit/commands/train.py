@@ -33,11 +33,18 @@ OPTIONS = [
         "model-1 to model-12: the screening paper's networks",
         choices=(*PAPER_PRESETS, *NETWORK_PRESETS),
     ),
+    Option(
+        "clinical",
+        str,
+        "COL",
+        "clinical variables that join the image features, such as age sex smoking",
+        count="+",
+    ),
     *EVALUATION,
     *grouped(
-        "the kernel model",
-        Option("target", str, "COL", "learn this number in place of the label"),
-        Option("sensitivity", float, "SHARE", "sets the threshold (default: 0.95)"),
+        "the kernel and logistic models",
+        Option("target", str, "COL", "kernel only: learn this number in place of the label"),
+        Option("sensitivity", float, "SHARE", "what the threshold aims for (default: 0.95)"),
     ),
     *grouped(
         "LASSO-SVM",
@@ -77,12 +84,15 @@ def settings_of(options: Options) -> TrainingSettings:
     """The preset or the defaults, with the options that the user gave."""
     base = training_preset(options.preset)
     model = options.model or base.model
+    field = FAMILIES[model].settings_field
+    own = getattr(base, field)
     for name, family in FAMILIES.items():
-        own = getattr(base, family.settings_field)
-        if (given := options.given(*vars(own))) and name != model:
-            option = next(iter(given))
-            raise InputError(f"`{option}=` is a setting of `model='{name}'`; add that, or drop it")
-        base = replace(base, **{family.settings_field: replace(own, **given)})
+        for option in options.given(*vars(getattr(base, family.settings_field))):
+            if option not in vars(own):
+                raise InputError(
+                    f"`{option}=` is a setting of `model='{name}'`; add that, or drop it"
+                )
+    base = replace(base, **{field: replace(own, **options.given(*vars(own)))})
     paper = base.harmonization
     harmonization = harmonization_settings(options, paper.batch if paper else ())
     if paper and harmonization:
@@ -91,6 +101,6 @@ def settings_of(options: Options) -> TrainingSettings:
         base,
         model=model,
         harmonization=harmonization,
-        **options.given("target", "drop_dependent", "min_icc"),
+        **options.given("target", "clinical", "drop_dependent", "min_icc"),
         **evaluation_choices(options),
     )

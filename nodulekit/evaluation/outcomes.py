@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from nodulekit.features.table import FeatureTable
 from nodulekit.imaging.volume import Floats
+from nodulekit.models.fact_notes import fact_remarks
 from nodulekit.models.model import Model
 
 
@@ -16,7 +17,7 @@ class Outcomes:
     """What models said of the rows of `table`, which holds raw features.
 
     A score is NaN where there is none, and `unscored` says why, by case id. `slice_shares` is the
-    share of slices that a network called malignant. `remarks` are the harmonizer's, by case id.
+    share of slices that a network called malignant. `remarks` are by case id too.
     """
 
     table: FeatureTable
@@ -60,4 +61,8 @@ def outcomes_of(model: Model, table: FeatureTable) -> Outcomes:
     scored = model.score(table)
     shares = model.classifier.slice_shares(scored.table)
     positive = scored.scores >= model.classifier.threshold
-    return Outcomes(table, scored.scores, positive, scored.refused, shares, scored.remarks)
+    remarks = dict(scored.remarks)
+    for row, remark in fact_remarks(table, model.clinical).items():
+        case = str(table.case_ids[row])
+        remarks[case] = f"{remarks[case]}; {remark}" if case in remarks else remark
+    return Outcomes(table, scored.scores, positive, scored.refused, shares, remarks)

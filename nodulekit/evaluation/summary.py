@@ -11,6 +11,7 @@ from nodulekit.evaluation.shortcuts import shortcut_warnings
 from nodulekit.evaluation.statistics import Estimate
 from nodulekit.features.table import LABELS
 from nodulekit.harmonization.harmonizer import counted_remarks
+from nodulekit.models.facts import with_terms
 from nodulekit.models.model import Model
 from nodulekit.models.training_range import SIZE_COLUMNS
 
@@ -105,7 +106,9 @@ def evaluate(kind: str, outcomes: Outcomes, model: Model) -> Evaluation:
     calibrated = model.classifier.is_calibrated and not np.isnan(outcomes.scores).all()
     brier = brier_score(outcomes, seed) if calibrated else None
     inputs, by_slice = model.classifier.feature_names, model.classifier.reads_slices
-    shortcuts = tuple(shortcut_warnings(outcomes.table, inputs, by_slice))
+    shortcuts = tuple(
+        shortcut_warnings(with_terms(outcomes.table, model.clinical), inputs, by_slice)
+    )
     return Evaluation(kind, outcomes, performance(outcomes, seed), groups, brier, shortcuts)
 
 

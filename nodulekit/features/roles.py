@@ -25,6 +25,7 @@ PATH_COLUMNS = ("image", "roi", "mask")
 BOX_COLUMNS = tuple(f"{part}_{axis}" for part in ("center", "size") for axis in "lps")
 SOURCE_COLUMNS = (*FILE_COLUMNS, *BOX_COLUMNS, "center_r", "center_a", "size_r", "size_a")
 """Where a case's scan and nodule are."""
+CLINICAL_COLUMNS = ("age", "sex", "smoking", "family_history", "emphysema", "prior_cancer")
 ROW_KEY = "study_row"
 """Ties a row of a study's features.csv to its case, after a spreadsheet has turned 007 into 7."""
 SLICE_POSITION = "position_mm"
@@ -53,7 +54,7 @@ _COLUMNS_OF_ROLE = {
         *ACQUISITION_COLUMNS,
         *("pixel_mm", "slice_spacing_mm", "scan_quality_rule", "synthetic", "phantom_kind"),
     ),
-    Role.CLINICAL: ("age", "sex", "smoking", "family_history", "emphysema", "prior_cancer"),
+    Role.CLINICAL: CLINICAL_COLUMNS,
     Role.MEASUREMENT: (
         *_MEASURED,
         *(field.name for field in fields(Findings)),

@@ -44,6 +44,8 @@ class Classifier(ABC):
 
     feature_names: tuple[str, ...]
     threshold: float
+    balanced_threshold: float | None = None
+    """Where sensitivity and specificity count alike, if `threshold` is set for sensitivity."""
 
     @classmethod
     @abstractmethod

@@ -30,7 +30,7 @@ from nodulekit.harmonization.frames import (
 )
 from nodulekit.imaging.volume import Floats
 from nodulekit.models.fitting import fit_models
-from nodulekit.models.kernel.classifier import KernelSettings
+from nodulekit.models.inner import ThresholdSettings
 from nodulekit.models.lasso_svm.classifier import LassoSvmSettings
 from nodulekit.models.network.classifier import vote
 from nodulekit.models.network.inputs import CANDIDATES
@@ -154,7 +154,9 @@ class KernelRegressionClassifier(_FamilyClassifier):
         return _log_odds(scores) - _log_odds(np.array(threshold))
 
     def _settings(self) -> TrainingSettings:
-        kernel = KernelSettings() if self.sensitivity is None else KernelSettings(self.sensitivity)
+        kernel = (
+            ThresholdSettings() if self.sensitivity is None else ThresholdSettings(self.sensitivity)
+        )
         target = None if self.target is None else column_name(self.target)
         return TrainingSettings(kernel=kernel, target=target, seed=int(self.random_state))
 

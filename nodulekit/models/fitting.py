@@ -18,6 +18,7 @@ from nodulekit.harmonization.fitting import fit_harmonizer
 from nodulekit.harmonization.harmonizer import Harmonizer, is_harmonized
 from nodulekit.harmonization.robust.columns import with_size_kept
 from nodulekit.models.classifier import Classifier, NoFeatureSelectedError
+from nodulekit.models.facts import Fact, as_columns, with_terms
 from nodulekit.models.model import Model, digest_of
 from nodulekit.models.settings import TrainingSettings
 from nodulekit.models.training_range import TrainingRange, model_inputs
@@ -47,10 +48,18 @@ class Prepared:
     excluded: dict[str, str]
 
     @cached_property
+    def facts(self) -> tuple[Fact, ...]:
+        return tuple(Fact.of(self.table, name) for name in self.settings.clinical)
+
+    @cached_property
     def dependence(self) -> Dependence | None:
         return measure_dependence(self.table, self.harmonizer.settings) if self.harmonizer else None
 
     def selected(self) -> FeatureTable:
+        """What a family is fitted to: the features that are kept, and then the clinical terms."""
+        return with_terms(self._independent(), self.facts)
+
+    def _independent(self) -> FeatureTable:
         filters = self.settings.drop_dependent and not self.settings.family.reads_slices
         if not (filters and self.dependence):
             return self.table
@@ -64,20 +73,25 @@ class Prepared:
 
     def fit_of(self, classifier: Classifier) -> Fit:
         """A row that lacks the target or the features taught nothing, and is not counted."""
-        raw, taught = self.raw, ~np.isnan(classifier.scores(self.table))
+        raw, taught = self.raw, ~np.isnan(classifier.scores(with_terms(self.table, self.facts)))
         if self.settings.target:
             taught &= np.isfinite(self.table.numbers(self.settings.target))
         kept = raw.rows(np.isin(raw.case_ids, self.table.case_ids[taught]))
+        used = set(classifier.feature_names)
+        facts = tuple(fact for fact in self.facts if used.intersection(fact.terms))
+        inputs = model_inputs(classifier, with_terms(kept, facts))
+        seen = TrainingRange.of(kept, inputs).with_facts(facts, classifier.feature_names)
         model = Model(
             classifier,
             self.harmonizer,
             raw.extraction,
-            TrainingRange.of(kept, model_inputs(classifier, kept)),
+            seen,
             self.settings,
             nodules=len(kept),
             patients=len(set(kept.patient_ids)),
             patients_digest=digest_of(raw.patient_ids.tolist()),
             synthetic=raw.is_synthetic,
+            clinical=facts,
         )
         return Fit(model, self.excluded)
 
@@ -104,7 +118,7 @@ def prepare(
             f"{raw.source} was harmonized as a whole, which leaks into any evaluation; "
             "give the raw features and the batch columns"
         )
-    raw = training_rows(raw, settings)
+    raw = as_columns(training_rows(raw, settings), settings.clinical)
     names = features_to_learn_from(raw, settings)
     if settings.min_icc is not None:
         if not raw.repeats:

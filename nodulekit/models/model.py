@@ -14,10 +14,13 @@ import numpy as np
 from nodulekit.display import Displayed
 from nodulekit.errors import InputError
 from nodulekit.features.names import is_feature_name
+from nodulekit.features.roles import Role, role_of
 from nodulekit.features.table import LABELS, FeatureTable
 from nodulekit.harmonization.harmonizer import Harmonized, Harmonizer, is_harmonized
 from nodulekit.imaging.volume import Floats
 from nodulekit.models.classifier import Classifier
+from nodulekit.models.fact_notes import fact_objections, fact_reasons, missing_facts
+from nodulekit.models.facts import Fact, cells_of, is_term, with_terms
 from nodulekit.models.reasons import SHOWN_COLUMNS, reasons
 from nodulekit.models.score_warnings import FaultWarning
 from nodulekit.models.settings import FAMILIES, TrainingSettings
@@ -36,6 +39,7 @@ READY_MODELS = {
     READY_MODEL: Path(__file__).with_name("ready_model_2.json"),
 }
 WORDS = {"diagnosis": LABELS, "suspicion": ("lower suspicion", "higher suspicion")}
+FILLED = "{} is unknown, so the average of the training data was used"
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,7 @@ class Model(Displayed):
     patients: int
     patients_digest: str
     synthetic: bool = False
+    clinical: tuple[Fact, ...] = ()
 
     @property
     def words(self) -> tuple[str, str]:
@@ -85,14 +90,25 @@ class Model(Displayed):
     @property
     def needed_features(self) -> tuple[str, ...]:
         harmonized = self.harmonizer.names if self.harmonizer else ()
-        return tuple(dict.fromkeys((*harmonized, *self.classifier.feature_names)))
+        terms = {term for fact in self.clinical for term in fact.terms}
+        own = (name for name in self.classifier.feature_names if name not in terms)
+        return tuple(dict.fromkeys((*harmonized, *own)))
+
+    @property
+    def needed_facts(self) -> tuple[Fact, ...]:
+        """What to ask a user for, and give as a nodule's columns. An empty cell means unknown."""
+        return tuple(each for each in self.clinical if role_of(each.name) is not Role.MEASUREMENT)
+
+    def lacking_facts(self, table: FeatureTable) -> list[str]:
+        return [fact.name for fact in self.clinical if cells_of(table, fact.name) is None]
 
     def facts(self) -> dict[str, str]:
         kind = "synthetic nodules" if self.synthetic else "nodules"
         return {
             "Family": self.settings.model,
             "Trained on": f"{self.nodules} {kind} of {self.patients} patients",
-            "Features": str(len(self.classifier.feature_names)),
+            "Features": str(len(set(self.classifier.feature_names) & set(self.needed_features))),
+            "Clinical variables": ", ".join(fact.name for fact in self.clinical),
             "Harmonizes over": ", ".join(self.harmonizer.settings.batch if self.harmonizer else ()),
             "Threshold": f"{self.words[1]} starts at {self.shown(self.classifier.threshold)}",
         }
@@ -117,23 +133,30 @@ class Model(Displayed):
                 "give the raw features"
             )
         cases = as_new_cases(self.harmonizer, table)
-        scores = cases.blanked(self.classifier.scores(cases.table))
+        read = with_terms(cases.table, self.clinical)
+        scores = cases.blanked(self.classifier.scores(read))
         cause = "features that the model needs could not be computed"
+        if lacking := self.lacking_facts(table):
+            scores[:] = np.nan
+            cause = f"the model also needs {', '.join(lacking)}; give a value, or an empty one"
         unscored = table.case_ids[np.isnan(scores)].tolist()
         refused = {case: cases.refused.get(case, cause) for case in unscored}
-        return Scored(cases.table, scores, refused, cases.remarks)
+        return Scored(read, scores, refused, cases.remarks)
 
     @one_blas_thread()
     def predict(self, table: "FeatureTable | DataFrame") -> list[Prediction]:
         """A prediction for each row of raw features. No label is read."""
         scored = self.score(table := _as_table(table))
         # Raw values, as harmonized ones are not what a physician sees in the measurements.
-        inputs = model_inputs(self.classifier, table)
+        inputs = model_inputs(self.classifier, with_terms(table, self.clinical))
         contributions = self.classifier.contributions(scored.table)
-        objections = defaultdict(list)
+        objections = defaultdict(list, fact_objections(table, self.clinical))
         for row, why in self.range.objections(table, inputs):
             objections[row].append(f"outside the model's range: {why}")
         predictions, names = [], self.classifier.feature_names
+        missing = missing_facts(table, self.clinical)
+        of_facts = fact_reasons(table, self.clinical, names, contributions)
+        inputs[:, [is_term(name, self.settings.clinical) for name in names]] = np.nan
         shown = {name: table.cells(name) for name in SHOWN_COLUMNS}
         typical = self.classifier.typical(self.range.features[1])
         rows = zip(table.case_ids.tolist(), faults_of(table), strict=True)
@@ -153,7 +176,9 @@ class Model(Displayed):
             word = "" if warnings else self.words[is_high]
             cells = {name: str(column[row]) for name, column in shown.items()}
             because = reasons(names, contributions[row], inputs[row], typical, cells)
+            because += tuple(of_facts.get(row, ()))
             warnings += (scored.remarks[case_id],) if case_id in scored.remarks else ()
+            warnings += tuple(FILLED.format(name) for name in missing.get(row, ()))
             predictions.append(Prediction(case_id, score, word, warnings, because if word else ()))
         return predictions
 
@@ -163,6 +188,7 @@ class Model(Displayed):
             "harmonizer": self.harmonizer and self.harmonizer.to_dict(),
             "range": self.range.to_dict(),
             "settings": self.settings.to_dict(),
+            "clinical": [fact.to_dict() for fact in self.clinical],
         }
         write_json(Path(path), as_document(KIND, FORMAT_VERSION, content), indent=None)
 
@@ -185,6 +211,10 @@ class Model(Displayed):
         settings = TrainingSettings.from_dict(stored["settings"])
         if (settings.harmonization is None) != (harmonizer is None):
             raise ValueError("its harmonizer does not match its settings")
+        facts = tuple(map(Fact.from_dict, stored.get("clinical", ())))
+        terms = {name for name in classifier.feature_names if is_term(name, settings.clinical)}
+        if not terms <= {term for fact in facts for term in fact.terms}:
+            raise ValueError("its clinical variables do not match its classifier")
         return cls(
             classifier,
             harmonizer,
@@ -195,6 +225,7 @@ class Model(Displayed):
             int(stored["patients"]),
             str(stored["patients_digest"]),
             bool(stored["synthetic"]),
+            facts,
         )
 
 

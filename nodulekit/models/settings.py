@@ -3,28 +3,34 @@
 from dataclasses import dataclass, field, replace
 
 from nodulekit.errors import InputError
+from nodulekit.features.roles import Role, column_key, role_of
 from nodulekit.harmonization.paper import PAPER_SETTINGS
 from nodulekit.harmonization.settings import HarmonizationSettings
 from nodulekit.models.classifier import Classifier
-from nodulekit.models.kernel.classifier import KernelClassifier, KernelSettings
+from nodulekit.models.inner import ThresholdSettings
+from nodulekit.models.kernel.classifier import KernelClassifier
 from nodulekit.models.lasso_svm.classifier import LassoSvmSettings, LinearClassifier
+from nodulekit.models.logistic.classifier import LogisticClassifier
 from nodulekit.models.network.classifier import NetworkClassifier
 from nodulekit.models.network.settings import NETWORK_PRESETS, NetworkSettings
 from nodulekit.settings import DEFAULT_SEED, PAPER_PRESETS, Settings, require_choice
 
 # A new family is a folder, an entry here, and a field for its settings below.
 FAMILIES: dict[str, type[Classifier]] = {
-    each.family: each for each in (KernelClassifier, NetworkClassifier, LinearClassifier)
+    each.family: each
+    for each in (KernelClassifier, NetworkClassifier, LinearClassifier, LogisticClassifier)
 }
 MODEL_FAMILIES = tuple(FAMILIES)
 LABEL_MEANINGS = ("diagnosis", "suspicion")
+_NEVER_CLINICAL = (Role.IDENTIFIER, Role.OUTCOME, Role.PRIVATE, Role.FEATURE)
 
 
 @dataclass(frozen=True)
 class TrainingSettings(Settings):
     """
-    model: the family. Of `kernel`, `network` and `lasso`, only its own settings are used.
+    model: the family. It reads only its own of `kernel`, `network`, `lasso` and `logistic`.
     features: the columns to learn from; by default those that suit the family.
+    clinical: columns such as age and sex, which join the features and are never harmonized.
     drop_dependent: leave out features that still depend on the scanner after harmonization.
     min_icc: leave out features whose ICC among the training rows' repeats is lower.
     target: a numeric column, such as a mean rating, for the kernel model to learn, not labels.
@@ -33,7 +39,7 @@ class TrainingSettings(Settings):
     """
 
     model: str = MODEL_FAMILIES[0]
-    kernel: KernelSettings = field(default_factory=KernelSettings)
+    kernel: ThresholdSettings = field(default_factory=ThresholdSettings)
     network: NetworkSettings = field(default_factory=NetworkSettings)
     lasso: LassoSvmSettings = field(default_factory=LassoSvmSettings)
     features: tuple[str, ...] = ()
@@ -45,6 +51,8 @@ class TrainingSettings(Settings):
     seed: int = DEFAULT_SEED
     preset: str | None = None
     min_icc: float | None = None
+    logistic: ThresholdSettings = field(default_factory=ThresholdSettings)
+    clinical: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         require_choice("the model", self.model, MODEL_FAMILIES)
@@ -54,6 +62,19 @@ class TrainingSettings(Settings):
             raise InputError(f"{self.model} learns from labels alone; drop `target=` or `model=`")
         if self.target and self.target in self.features:
             raise InputError(f"{self.target} cannot be both the target and a feature")
+        if self.clinical and self.family.reads_slices:
+            raise InputError(
+                f"{self.model} classifies slices, and cannot use `clinical=`; choose another "
+                "`model=`"
+            )
+        for name in self.clinical:
+            is_target = column_key(name) == column_key(self.target or "label")
+            if is_target or role_of(name) in _NEVER_CLINICAL:
+                role = "target" if is_target else role_of(name).value
+                raise InputError(
+                    f"{name} is not a clinical variable (its role: {role}); leave it out of "
+                    "`clinical=`"
+                )
         if self.harmonization and self.target:
             used = self.harmonization
             columns = (*used.batch, *used.covariates, used.group or "")

@@ -1,7 +1,7 @@
 """What a model has seen, so that it can decline a nodule that is unlike all of it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from nodulekit.features.table import FeatureTable
 from nodulekit.harmonization.protocols import as_number
 from nodulekit.imaging.volume import Floats
 from nodulekit.models.classifier import Classifier, nodule_means, stored_numbers
+from nodulekit.models.facts import Fact
 from nodulekit.segmentation.faults import FAULTS_COLUMN, Fault, faults_in
 
 SIZE_COLUMNS = ("long_axis_mm", "original_shape_Maximum2DDiameterSlice")
@@ -54,6 +55,14 @@ class TrainingRange:
         spans = _span(sizes_mm(raw)), _span(thicknesses_mm(raw))
         widest_mm = float(np.nanmax(_pixels_mm(raw), initial=WIDEST_CT_PIXEL_MM))
         return cls(*spans, tuple(sorted(kinds)), features, widest_mm)
+
+    def with_facts(self, facts: Sequence[Fact], names: Sequence[str]) -> Self:
+        """The lowest and the highest age are two patients' own, so rounded ones replace them."""
+        features = self.features.copy()
+        for fact in facts:
+            for term, mean in zip(fact.terms, fact.means, strict=True):
+                features[:, [name == term for name in names]] = [[fact.low], [mean], [fact.high]]
+        return replace(self, features=features)
 
     def objections(self, raw: FeatureTable, inputs: Floats) -> Iterator[tuple[int, str]]:
         """(row, why it lies outside) for each way in which a row does."""

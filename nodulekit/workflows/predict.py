@@ -15,6 +15,7 @@ from nodulekit.cohort.feature_tables import (
     is_case_list,
     read_feature_table,
 )
+from nodulekit.cohort.joined_cases import columns_of, read_joined_cases
 from nodulekit.cohort.tables.csv_files import write_rows
 from nodulekit.cohort.tables.files import SETTINGS_FILE
 from nodulekit.cohort.tables.filters import FILTERS_FILE, write_filters
@@ -47,8 +48,8 @@ COLUMNS = ("case_id", "score", "prediction", "warnings", "score_low", "score_hig
 SECONDS_A_BOX = 0.15
 STUDY_TABLES = ("features", "slices", "failures")
 UNKNOWN_SETTINGS = (
-    "The table does not say how its features were made. The scores hold only if the settings were "
-    "the model's, which its training report states."
+    "it is unknown whether these features were computed with the same settings as the model's. "
+    "If they were, set `trust_features=True`"
 )
 OLD_TABLE = (
     f"The model {FIRST_READY_MODEL} gave these scores, as some rows are from a release without "
@@ -68,6 +69,8 @@ class PredictSummary:
     evaluation: "Evaluation | None" = None
     model: str = ""
     """The file or name of the model that scored; empty for the newest ready model."""
+    has_unknown_settings: bool = False
+    """Whether every prediction was withheld for that reason."""
 
     @property
     def failures(self) -> list[Prediction]:
@@ -86,8 +89,12 @@ def predict(
     overwrite: bool = False,
     keep: Sequence[Path] = (),
     reporting: Reporting = PLAIN_REPORTING,
+    trust_features: bool = False,
 ) -> PredictSummary:
-    """With no `model_path`, the ready model scores. `reports` is a folder for a page a nodule."""
+    """With no `model_path`, the ready model scores. `reports` is a folder for the nodules' pages.
+
+    `trust_features` vouches that a table was made with the feature settings of the model.
+    """
     out, model = _checked_name(Path(out)), Model.load(model_path)
     report, *validation = validation_files(out)
     keep = [*files_of(source), *keep, *([Path(model_path)] if model_path else [])]
@@ -99,11 +106,13 @@ def predict(
     ):
         nodules = _listed_cases(source)
         case_ids = [case.case_id for case in nodules]
+        _require_facts(model, columns_of(nodules, source.paths[0]))
     elif reports:
         raise InputError("a nodule's report shows its scan; give a case list, or drop `reports=`")
     else:
         nodules = _features_to_score(source, model)
         case_ids = nodules.case_ids.tolist()
+        _require_facts(model, nodules)
         if model_path is None and nodules.predates_steady_features:
             model_path, model, told = FIRST_READY_MODEL, Model.load(FIRST_READY_MODEL), (OLD_TABLE,)
     pages = [Path(reports) / page_name(case_id) for case_id in case_ids] if reports else []
@@ -129,6 +138,12 @@ def predict(
                     nodules, model, drafts, workers, progress
                 )
             table = table and replace(table, source=str(keep[0]))
+        judged, is_unknown = predictions, bool(table and _may_differ(table, model))
+        if is_withheld := is_unknown and not trust_features:
+            predictions = list(map(_withheld, judged))
+            told += (f"There are scores but no predictions: {UNKNOWN_SETTINGS}.",)
+        elif is_unknown:
+            told += ("The user vouched that the features were computed as the model's were.",)
         scored = [each for each in predictions if each.score is not None]
         labelled = _labelled(table, scored) if table else []
         # A rerun may add the cases that failed, or labels. It may not change what was there.
@@ -142,19 +157,18 @@ def predict(
                 if drafts and (draft := drafts / page.name).exists():
                     publish(draft, page)
             cautions = (*told, *((*table.remarks, *mapping_notes(table)) if table else ()))
-            cautions += (UNKNOWN_SETTINGS,) if table and _may_differ(table, model) else ()
+            summary = PredictSummary(
+                predictions, None, cautions, None, str(model_path or ""), is_withheld
+            )
             if not (table and labelled):
                 remarks = model.score(table).remarks if table and model.harmonizer else {}
-                cautions += tuple(counted_remarks(remarks))
-                return PredictSummary(predictions, None, cautions, None, str(model_path or ""))
+                return replace(summary, notes=(*cautions, *counted_remarks(remarks)))
             # Imported here, as scoring without labels needs no package for figures.
             from nodulekit.workflows.validate import validate
 
             basis = Basis(table, reporting, provenance)
-            evaluation, notes = validate(
-                table, model, model_path, predictions, out, basis, cautions
-            )
-    return PredictSummary(predictions, report, notes, evaluation, str(model_path or ""))
+            evaluation, notes = validate(table, model, model_path, judged, out, basis, cautions)
+    return replace(summary, validation=report, notes=notes, evaluation=evaluation)
 
 
 def _labelled(table: FeatureTable, scored: list[Prediction]) -> list[tuple[str, str, int]]:
@@ -167,12 +181,30 @@ def _labelled(table: FeatureTable, scored: list[Prediction]) -> list[tuple[str, 
 
 
 def _listed_cases(source: TableSource) -> list[Case]:
-    if len(source.paths) > 1 or source.join or source.where or source.features:
+    if len(source.paths) > 1 or source.where or source.features:
         raise InputError(
-            f"{source.paths[0]} is a case list, which is scored whole and alone. To join, filter "
-            "or combine, run extract first and score the study."
+            f"{source.paths[0]} is a case list, which is scored whole and alone. To filter or "
+            "combine, run extract first and score the study."
         )
+    if source.join:
+        return read_joined_cases(Path(source.paths[0]), Path(source.join), source.naming)
     return read_cases(Path(source.paths[0]), source.naming)
+
+
+def _require_facts(model: Model, table: FeatureTable) -> None:
+    asked = {fact.name for fact in (model.clinical if table.names else model.needed_facts)}
+    if lacking := [name for name in model.lacking_facts(table) if name in asked]:
+        raise InputError(
+            f"the model also needs {', '.join(lacking)}, which {table.source} lacks; add those "
+            "columns, or bring them from another file with `join=`"
+        )
+
+
+def _withheld(prediction: Prediction) -> Prediction:
+    if prediction.score is None:
+        return prediction
+    warnings = (UNKNOWN_SETTINGS.partition(". ")[0], *prediction.warnings)
+    return replace(prediction, word="", warnings=warnings, reasons=())
 
 
 def _assess_cases(
@@ -238,8 +270,11 @@ def _features_to_score(source: TableSource | FeatureTable, model: Model) -> Feat
 
 
 def _may_differ(table: FeatureTable, model: Model) -> bool:
-    """Whether the features could have been made otherwise than the model's, unnoticed."""
-    return bool(model.extraction and not table.extraction and _depends_on_settings(model))
+    """Whether the features could have been made otherwise than the model's, unnoticed.
+
+    Where neither says, both came from the user's own program, and there is nothing to compare.
+    """
+    return bool(model.extraction) != bool(table.extraction) and _depends_on_settings(model)
 
 
 def _depends_on_settings(model: Model) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from nodulekit.cohort.clinical import with_clinical
 from nodulekit.cohort.feature_tables import AnyTable, Conditions, TableSource
 from nodulekit.cohort.tables.columns import find_column
 from nodulekit.cohort.tables.filters import selected
@@ -142,6 +143,9 @@ def raw_table_and_settings(
 ) -> tuple[FeatureTable, TrainingSettings, list[str]]:
     """The table before any harmonization, the settings completed from it, and notes on both."""
     table, earlier = as_raw_table(source)
+    table, clinical, clinical_notes = with_clinical(table, settings.clinical)
+    features = tuple(name for name in settings.features if name not in clinical)
+    settings = replace(settings, clinical=clinical, features=features)
     if isinstance(source, TableSource) and source.features:
         settings = replace(settings, features=table.names)
     if settings.target:
@@ -152,7 +156,7 @@ def raw_table_and_settings(
     if settings.drop_dependent and not (can_drop or settings.preset):
         raise InputError("`drop_dependent=True` needs `batch=` and a model other than ffn; drop it")
     table, notes = with_patients_linked(table)
-    notes += guessed_patient_notes(table)
+    notes += [*guessed_patient_notes(table), *clinical_notes]
     if earlier:
         notes.append(
             "The table had been harmonized as a whole, which would leak. Its raw values were "

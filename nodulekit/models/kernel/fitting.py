@@ -6,19 +6,21 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
-from sklearn.linear_model import LogisticRegression
 
-from nodulekit.errors import InputError
 from nodulekit.features.regression import KernelRegression, centred_ranks, similarity
 from nodulekit.features.table import FeatureTable
 from nodulekit.imaging.volume import Floats
-from nodulekit.models.kernel.classifier import (
-    INNER_FOLDS,
-    KERNEL_LENGTH,
-    MAX_MISSING_SHARE,
-    KernelClassifier,
-    KernelSettings,
+from nodulekit.models.facts import is_term
+from nodulekit.models.inner import (
+    ThresholdSettings,
+    inner_folds,
+    rows_to_learn,
+    thresholds,
+    usable_features,
 )
+from nodulekit.models.kernel.classifier import KERNEL_LENGTH, KernelClassifier
+from nodulekit.models.linear import LinearTerms, probability
+from nodulekit.models.penalized import fit_logistic
 from nodulekit.settings import DEFAULT_SEED
 
 QUANTILES = 21
@@ -37,69 +39,44 @@ CALIBRATION_C = 10.0
 
 def fit_kernel(
     table: FeatureTable,
-    settings: KernelSettings | None = None,
+    settings: ThresholdSettings | None = None,
     target: str | None = None,
     seed: int = DEFAULT_SEED,
+    clinical: Sequence[str] = (),
 ) -> KernelClassifier:
     """Regress on the `target` column, or on the labels. Labels set calibration and threshold."""
-    settings = settings or KernelSettings()
-    wanted = table.numbers(target) if target else np.where(table.labels < 0, np.nan, table.labels)
-    rows = np.isfinite(wanted) & ~np.isnan(table.values).all(axis=1)
-    table, wanted = table.rows(rows), wanted[rows]
+    table, wanted = rows_to_learn(table, clinical, target)
     labelled = table.labels >= 0
-    if len(set(table.labels[labelled])) < 2 or np.ptp(wanted) == 0:
-        raise InputError(
-            f"{table.source} needs benign and malignant rows with features and with different "
-            f"values of {target or 'label'}; fill that column in"
-        )
-    if np.cov(wanted[labelled], table.labels[labelled])[0, 1] < 0:
+    labels = table.labels[labelled]
+    if np.cov(wanted[labelled], labels)[0, 1] < 0:
         wanted = -wanted
-    table = table.with_features(_usable_features(table))
     wanted = (wanted - wanted.mean()) / wanted.std()
+    terms = [name for name in table.names if is_term(name, clinical)]
+    image = table.with_features([name for name in table.names if name not in terms])
+    image = image.with_features(usable_features(image))
 
-    ridge, unseen = _best_ridge(table, wanted, seed)
-    # The same fit as with C=, which scikit-learn 1.10 deprecates for a name that 1.9 lacks.
-    weights = np.full(labelled.sum(), CALIBRATION_C)
-    curve = LogisticRegression().fit(unseen[labelled, None], table.labels[labelled], weights)
-    [regression] = _regressions(table.values, wanted, [ridge], seed)
-    classifier = KernelClassifier(
-        table.names,
-        without_training_rows(regression, table.values, seed),
+    ridge, unseen = _best_ridge(image, wanted, seed)
+    direct = LinearTerms.of(table, terms)
+    columns = np.column_stack([np.ones(len(table)), direct.standardized(table), unseen])[labelled]
+    ridges = np.r_[0, np.ones(len(terms)), 1 / CALIBRATION_C]
+    weights = fit_logistic(columns, labels, ridges, bounded=1)
+    weights[-1] = max(weights[-1], MIN_SLOPE)
+    [regression] = _regressions(image.values, wanted, [ridge], seed)
+    direct = direct.weighted(weights[1:-1])
+    return KernelClassifier(
+        (*image.names, *direct.names),
+        without_training_rows(regression, image.values, seed),
         ridge,
-        slope=max(float(curve.coef_[0, 0]), MIN_SLOPE),
-        intercept=float(curve.intercept_[0]),
-        threshold=0.0,
+        float(weights[-1]),
+        float(weights[0]),
+        *thresholds(probability(columns @ weights), labels, settings or ThresholdSettings()),
+        direct,
     )
-    positives = classifier.calibrated(unseen[table.labels == 1])
-    return replace(classifier, threshold=threshold_for(positives, settings.sensitivity))
-
-
-def threshold_for(positive_scores: Floats, sensitivity: float) -> float:
-    """The k-th lowest of n scores, which a new positive reaches with chance 1 - k / (n + 1)."""
-    k = int((1 - sensitivity) * (len(positive_scores) + 1) + 1e-9)
-    return float(np.sort(positive_scores)[max(k, 1) - 1])
-
-
-def _usable_features(table: FeatureTable) -> list[str]:
-    varies = np.fmax.reduce(table.values) > np.fmin.reduce(table.values)
-    usable = varies & (np.isnan(table.values).mean(axis=0) <= MAX_MISSING_SHARE)
-    if not usable.any():
-        raise InputError(f"every feature of {table.source} is constant or mostly missing")
-    return [name for name, keep in zip(table.names, usable, strict=True) if keep]
-
-
-def _inner_folds(table: FeatureTable, seed: int) -> NDArray[np.int64]:
-    """Patients dealt out in order of label, so that each fold gets its share of each."""
-    patients, owner = np.unique(table.patient_ids, return_inverse=True)
-    worst_label = np.full(len(patients), -1)
-    np.maximum.at(worst_label, owner, table.labels)
-    order = np.lexsort((np.random.default_rng(seed).random(len(patients)), worst_label))
-    return np.argsort(order)[owner] % INNER_FOLDS
 
 
 def _best_ridge(table: FeatureTable, wanted: Floats, seed: int) -> tuple[float, Floats]:
     """The ridge with the least squared error on unseen patients, and its values for them."""
-    folds, unseen = _inner_folds(table, seed), np.empty((len(RIDGES), len(table)))
+    folds, unseen = inner_folds(table, seed), np.empty((len(RIDGES), len(table)))
     for fold in np.unique(folds):
         out = folds == fold
         fits = _regressions(table.values[~out], wanted[~out], RIDGES, seed)

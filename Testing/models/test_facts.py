@@ -1,0 +1,140 @@
+import json
+
+import numpy as np
+import pytest
+
+from nodulekit.cohort.clinical import with_clinical
+from nodulekit.errors import InputError
+from nodulekit.features.table import FeatureTable
+from nodulekit.harmonization.settings import HarmonizationSettings
+from nodulekit.models.facts import Fact, with_terms
+from nodulekit.models.fitting import fit_models
+from nodulekit.models.model import Model
+from nodulekit.models.settings import TrainingSettings
+from Testing.models.tables import clinical_table
+
+CLINICAL = ("age", "sex", "smoking")
+
+
+def column(name, cells):
+    ids = np.arange(len(cells)).astype(str)
+    columns = {"case_id": ids, "patient_id": ids, name: np.array(cells)}
+    return FeatureTable(columns, (), np.empty((len(cells), 0)))
+
+
+def as_read(name, cells):
+    table = column(name, cells * 3)
+    fact = Fact.of(table, name)
+    rows = fact.read(table)[0][: len(cells)]
+    return ["" if np.isnan(row).any() else fact.shown(row) for row in rows]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fit_models([clinical_table(120)], TrainingSettings(clinical=CLINICAL))[0].model
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "meant"),
+    [
+        ("age", "62|61,5|070Y|55 years|n/a|?|", "62|61.5|70|55|||"),
+        ("Gender", "F|female|M|Male |unknown", "female|female|male|male|"),
+        ("sex", "1|2|1.0|NA", "1|2|1|"),
+        ("sex", "F|M|other", "female|male|other"),
+        ("smoking", "Never smoker|ex-smoker|Current|pipe", "never|former|current|pipe"),
+        ("smoking", "0|1|2", "0|1|2"),
+        ("smoking", "Y|n|yes|NO", "yes|no|yes|no"),
+        ("COPD", "TRUE|false|1|0|-", "yes|no|yes|no|"),
+        ("emphysema", "none|Mild|mild.|severe", "no|mild|mild|severe"),
+        ("blood", "A+|A-|a+", "a+|a-|a+"),
+        ("ecog", "0|1|2|3", "0|1|2|3"),
+    ],
+)
+def test_cells_are_read_as_people_type_them(name, typed, meant):
+    assert [each.rstrip(".") for each in as_read(name, typed.split("|"))] == meant.split("|")
+
+
+def test_a_missing_value_takes_the_mean_of_the_rows_that_were_learned_from():
+    fact = Fact.of(column("age", ["50", "70", ""]), "age")
+    assert with_terms(column("Age", ["", "90"]), [fact]).values.tolist() == [[60], [90]]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "said"),
+    [
+        ("age", ["60", "70", "65", "999"], "age cannot be '999' in case 3"),
+        ("cea", ["1.5", "2", "7", "<0.5"], "cea cannot be '<0.5' in case 3"),
+        ("who", ["Ann Lee", "Bo Ek", "Cy Oh", "Di Wu"], "at least two categories"),
+        ("number", ["4411872", "4411990", "5120034"], "looks like an identifier"),
+        ("record_id", ["1", "2", "3"], "looks like an identifier"),
+        ("sex", ["F", "f", "female"], "at least two categories"),
+        ("age", ["", "", ""], "fill it in"),
+    ],
+)
+def test_a_column_that_cannot_be_learned_is_refused_by_name(name, cells, said):
+    with pytest.raises(InputError, match=said):
+        with_clinical(column(name, cells), [name])
+
+
+@pytest.mark.parametrize("name", ["Patient ID", "label", "scan_date", "original_glcm_Contrast"])
+def test_ids_outcomes_and_image_features_are_no_clinical_variables(name):
+    with pytest.raises(InputError, match="not a clinical variable"):
+        TrainingSettings(clinical=(name,))
+
+
+def test_a_model_says_which_facts_it_needs(model, tmp_path):
+    model.save(tmp_path / "model.json")
+    loaded, fresh = Model.load(tmp_path), clinical_table(20, seed=5)
+    assert [(each.name, each.kind, each.categories) for each in loaded.needed_facts] == [
+        ("age", "number", ()),
+        ("sex", "category", ("female", "male")),
+        ("smoking", "category", ("never", "former", "current")),
+    ]
+    assert loaded.predict(fresh) == model.predict(fresh)
+
+
+def test_each_kind_of_gap_in_the_facts_has_its_answer(model):
+    same = clinical_table(1, seed=5).rows([0] * 5)
+    table = same.with_columns(
+        {
+            "case_id": np.array(list("abcde")),
+            "age": np.array(["85", "", "620", "45", "45"]),
+            "smoking": np.array(["current", "never", "never", "pipe", "never"]),
+        }
+    )
+    old, unknown, slip, unseen, young = model.predict(table)
+    assert old.score > unknown.score > young.score
+    assert any(each.startswith("Age raises the score: 85") for each in old.reasons)
+    assert unknown.word
+    assert "age is unknown, so the average of the training data was used" in unknown.warnings
+    assert (slip.word, unseen.word) == ("", "")
+    assert slip.warnings[0].startswith("age is '620'")
+    assert unseen.warnings == ("smoking is 'pipe', and the model knows never, former, current",)
+    lacking = model.predict(table.without_columns("sex"))[0]
+    assert lacking.score is None
+    assert "also needs sex" in lacking.warnings[0]
+
+
+@pytest.mark.parametrize("family", ["kernel", "logistic", "lasso-svm"])
+def test_the_file_holds_no_patients_own_value(family, tmp_path):
+    table = clinical_table(80)
+    ages = np.round(table.numbers("age") + np.random.default_rng(0).random(80), 5).astype(str)
+    jobs = np.where(np.arange(80) < 2, "mayor of leeds", table.column("site"))
+    table = table.with_columns({"age": ages, "job": jobs})
+    settings = TrainingSettings(family, clinical=("age", "job"))
+    fit_models([table], settings)[0].model.save(tmp_path / "model.json")
+    text = (tmp_path / "model.json").read_text("utf-8")
+    assert "age" in json.loads(text)["settings"]["clinical"]
+    assert not [cell for cell in ("mayor", "person-", "case-", *ages) if cell in text]
+
+
+def test_clinical_variables_are_never_harmonized():
+    table = clinical_table(120)
+    ages = table.numbers("age") + 10 * (table.column("site") == "north")
+    table = table.with_columns({"age": ages.astype(str)})
+    as_feature = table.with_features([*table.names, "age"]).without_columns("age")
+    by_site = HarmonizationSettings(batch=("site",), mode="collective")
+    settings = TrainingSettings("logistic", clinical=("age",), harmonization=by_site)
+    model = fit_models([as_feature], settings)[0].model
+    assert "age" not in model.harmonizer.names
+    assert model.score(as_feature).table.numbers("age").tolist() == ages.tolist()

@@ -1,0 +1,68 @@
+"""The clinical columns that a user names for a model, checked before anything is learned."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nodulekit.cohort.tables.columns import find_column, first_few
+from nodulekit.errors import InputError
+from nodulekit.features.roles import CLINICAL_COLUMNS, column_key
+from nodulekit.features.table import FeatureTable
+from nodulekit.models.facts import PATIENTS_A_CATEGORY, Fact, as_columns
+
+_NAMES_AN_ID = re.compile(r"(?i)(^|[\W_])(u?id|mrn|ssn|accession|date)($|[\W_])|(?-i:[a-z]I[dD]$)")
+_LONG_CODE = re.compile(r"\d{6,}(\.0)?|0\d{3,}")
+
+
+def with_clinical(
+    table: FeatureTable, names: Sequence[str]
+) -> tuple[FeatureTable, tuple[str, ...], list[str]]:
+    """The table with none of them among its features, their names in it, and notes on them.
+
+    A variable that we know, such as Age, gets our spelling, by which a panel asks for it.
+    """
+    table, spelt = as_columns(table, names), dict[str, None]()
+    for typed in names:
+        theirs = find_column(typed, table.columns)
+        name = next((n for n in CLINICAL_COLUMNS if column_key(n) == column_key(theirs)), theirs)
+        if name != theirs and theirs in table.columns:
+            table = table.with_columns({name: table.column(theirs)}).without_columns(theirs)
+        spelt[name] = None
+    notes = [note for name in spelt for note in _checked(table, name)]
+    return replace(table, named=(*table.named, *spelt)), tuple(spelt), notes
+
+
+def _checked(table: FeatureTable, name: str) -> list[str]:
+    fact = Fact.of(table, name)
+    values, unread = fact.read(table)
+    filled = [cell for cell in table.cells(name).tolist() if cell]
+    is_code = filled and all(map(_LONG_CODE.fullmatch, filled)) and not fact.categories
+    if is_code or _NAMES_AN_ID.search(name):
+        raise InputError(
+            f"{table.source}: {name} looks like an identifier or a date, which a model must not "
+            "learn or store; leave it out of `clinical=`"
+        )
+    if not fact.terms or 2 * (unread != "").sum() > len(filled):
+        raise InputError(
+            f"{table.source}: {name} needs numbers that differ, or at least two categories that "
+            f"{PATIENTS_A_CATEGORY} or more patients share; fill it in, group its values, or leave "
+            "it out of `clinical=`"
+        )
+    odd, notes = np.flatnonzero(unread != ""), []
+    if len(odd) and not fact.categories:
+        places = [f"{str(unread[row])[:40]!r} in case {table.case_ids[row]}" for row in odd]
+        raise InputError(
+            f"{table.source}: {name} cannot be {first_few(places, 3)}; write the number alone, or "
+            "leave the cell empty if it is unknown"
+        )
+    if len(odd):
+        notes.append(
+            f"Nodules whose {name} is shared by fewer than {PATIENTS_A_CATEGORY} patients, and "
+            f"counts as missing: {first_few(table.case_ids[odd].tolist())}. The model knows "
+            f"{', '.join(fact.categories)}."
+        )
+    if missing := int(np.isnan(values[:, 0]).sum()) - len(odd):
+        notes.append(f"{name} is missing for {missing} of {len(table)} nodules.")
+    return notes

@@ -1,0 +1,1 @@
+"""Penalized logistic regression, the model with odds ratios and a nomogram."""
