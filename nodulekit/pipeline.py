@@ -55,8 +55,8 @@ class ExtractionSettings(Settings):
 
     def __post_init__(self) -> None:
         require_choice("the feature engine", self.engine, ENGINES)
-        if self.parameters is not None and self.engine != "pyradiomics":
-            raise InputError("a parameter file is run by PyRadiomics; add `engine='pyradiomics'`")
+        if self.parameters is not None and self.features.filters:
+            raise InputError("the parameter file sets the filters; drop `filters=`")
 
 
 def extraction_preset(name: str | None) -> ExtractionSettings:
@@ -219,7 +219,7 @@ def analyze(
     settings = settings or ExtractionSettings()
     if engine is None and settings.engine != ENGINES[0]:
         raise InputError("pass engine=nodulekit.workflows.engines.feature_engine(settings)")
-    engine = engine or OwnEngine()
+    engine = engine or OwnEngine(settings.parameters)
     faults: tuple[Fault, ...] = ()
     if isinstance(region, Mark):
         segmentation = segment(scan, region, settings.segmenter, confirmed)

@@ -16,6 +16,7 @@ from nodulekit.imaging.box import Box
 from nodulekit.imaging.point import Mark
 from nodulekit.models.model import Model
 from nodulekit.phantoms.settings import PhantomSettings
+from nodulekit.workflows.engines import read_parameter_file
 from nodulekit.pipeline import (
     Assessment,
     ExtractionSettings,
@@ -227,9 +228,7 @@ class NoduleLogic(SceneLogic):
             )
         settings = replace(extraction_preset(method or None), engine=engine or "nodulekit")
         if path and engine == "pyradiomics":
-            from nodulekit.reference.pyradiomics_engine import read_parameter_file
-
-            return replace(settings, parameters=read_parameter_file(Path(path)))
+            return replace(settings, parameters=read_parameter_file(Path(path), engine))
         return settings
 
     def setStudy(self, folder: Path | str | None) -> None:

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -11,7 +12,8 @@ from nodulekit.features.names import SLICE_FEATURES, VOLUME_FEATURES
 from nodulekit.features.settings import FeatureSettings
 from nodulekit.imaging.files.images import to_itk
 from nodulekit.phantoms.cohort import write_cohort
-from nodulekit.reference.pyradiomics_engine import PyRadiomicsEngine, read_parameter_file
+from nodulekit.reference.pyradiomics_engine import PyRadiomicsEngine
+from nodulekit.workflows.engines import read_parameter_file
 from Testing.cohort.small_cohort import read_csv
 from Testing.commands import nodulekit
 from Testing.features.agreement import lump, nodule, noise
@@ -43,7 +45,7 @@ def saved(folder, text, name="params.yaml"):
 
 
 def described(path):
-    engine = PyRadiomicsEngine(read_parameter_file(path))
+    engine = PyRadiomicsEngine(read_parameter_file(path, "pyradiomics"))
     return engine.volume_features(*nodule(noise(), lump()), FeatureSettings())
 
 
@@ -106,7 +108,7 @@ def test_a_parameter_file_as_users_save_it_gives_the_clean_files_values(tmp_path
 )
 def test_a_faulty_parameter_file_is_refused_with_its_name_and_cause(tmp_path, content, cause):
     with pytest.raises(InputError, match=rf"params\.yaml.*{cause}"):
-        read_parameter_file(saved(tmp_path, content))
+        read_parameter_file(saved(tmp_path, content), "pyradiomics")
 
 
 def test_a_missing_parameter_file_is_named(tmp_path):
@@ -169,6 +171,7 @@ def test_without_pyradiomics_the_command_says_how_to_get_it(filtered, command):
     assert not list(filtered.glob("none*"))
 
 
-def test_a_study_from_a_parameter_file_has_nothing_to_verify(filtered, capsys):
-    assert nodulekit("verify", filtered / "study") == 2
-    assert "nothing of ours to compare" in capsys.readouterr().err
+def test_a_study_from_a_parameter_file_is_verified_with_that_file(filtered, capsys):
+    settings = filtered / "study" / "settings.json"
+    assert nodulekit("verify", filtered / "three.csv", "--settings", settings, "--jobs", 1) == 0
+    assert re.search(r"\n  log +\S+.*\n  wavelet ", capsys.readouterr().out)

@@ -26,7 +26,7 @@ from nodulekit.parallel.tasks import Workers
 from nodulekit.phantoms.scan import make_phantom
 from nodulekit.phantoms.settings import PhantomSettings
 from nodulekit.reference.pyradiomics_comparison import TOLERANCE, relative_differences
-from nodulekit.reference.pyradiomics_engine import parameters_for
+from nodulekit.features.parameters.recipe import parameters_for
 from nodulekit.workflows.extract import extract
 from Testing.features.lidc import read_nodule
 from Testing.imaging.files import write_any_image

@@ -1,13 +1,14 @@
 """What computes features: our own code, or PyRadiomics in its place."""
 
+import functools
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
+from nodulekit.features.parameters.recipe import Recipe, recipe_for
 from nodulekit.features.settings import FeatureSettings, SliceSettings
-from nodulekit.features.standard.resampling import resample
 from nodulekit.features.standard.shape import with_axial_slices
 from nodulekit.features.standard.slice_features import axial_slices, describe_slices
-from nodulekit.features.standard.volume_features import patch_features
+from nodulekit.features.standard.volume_features import volume_features
 from nodulekit.features.values import FeatureValues, SliceValues
 from nodulekit.imaging.outline import Outline
 from nodulekit.imaging.volume import Volume
@@ -27,13 +28,21 @@ class FeatureEngine(Protocol):
 
 @dataclass(frozen=True)
 class OwnEngine:
-    """PyRadiomics' values, from numpy."""
+    """PyRadiomics' values, from numpy.
+
+    `parameters`, the content of a parameter file, take the place of the 3D settings.
+    """
+
+    parameters: dict[str, Any] | None = None
+
+    @functools.cached_property
+    def _recipe(self) -> Recipe | None:
+        return None if self.parameters is None else Recipe.of(self.parameters)
 
     def volume_features(
         self, scan: Volume, outline: Outline, settings: FeatureSettings
     ) -> FeatureValues:
-        patch = resample(scan, outline, settings.voxel_mm, settings.interpolator)
-        features = patch_features(patch, settings)
+        features = volume_features(scan, outline, self._recipe or recipe_for(settings))
         return FeatureValues(with_axial_slices(features.values, scan), features.missing)
 
     def slice_features(

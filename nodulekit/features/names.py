@@ -1,6 +1,7 @@
 """The names of the feature columns, which are PyRadiomics' own and come in its order."""
 
 import functools
+import itertools
 import re
 
 from nodulekit.features.anchored_names import ANCHORED_FEATURES, STEADY_FEATURES
@@ -62,6 +63,27 @@ NGTDM_FEATURES = _columns("ngtdm", "Busyness Coarseness Complexity Contrast Stre
 TEXTURE_FEATURES = GLCM_FEATURES + GLDM_FEATURES + GLRLM_FEATURES + GLSZM_FEATURES + NGTDM_FEATURES
 VOLUME_FEATURES = SHAPE_FEATURES + FIRST_ORDER_FEATURES + TEXTURE_FEATURES
 """PyRadiomics' 107 default features."""
+
+CLASS_FEATURES = {
+    kind: tuple(name.split("_")[2] for name in columns)
+    for kind, columns in itertools.groupby(VOLUME_FEATURES, lambda name: name.split("_")[1])
+} | {
+    "shape2D": (
+        *("Elongation", "MajorAxisLength", "MaximumDiameter", "MeshSurface", "MinorAxisLength"),
+        *("Perimeter", "PerimeterSurfaceRatio", "PixelSurface", "Sphericity"),
+    )
+}
+"""What a parameter file gets for a class when it lists no feature."""
+ON_REQUEST = {
+    "firstorder": ("StandardDeviation",),
+    "shape": ("Compactness1", "Compactness2", "SphericalDisproportion"),
+    "shape2D": ("SphericalDisproportion",),
+}
+NEVER_COMPUTED = {
+    "glcm": ("Dissimilarity", "Homogeneity1", "Homogeneity2", "SumVariance"),
+    "gldm": ("DependencePercentage", "GrayLevelNonUniformityNormalized"),
+}
+"""PyRadiomics accepts these names and gives no column, as they repeat other features."""
 
 _FAILED_T_TEST = _columns("glcm", "Contrast DifferenceAverage DifferenceVariance Idmn Idn")
 T_TEST_FEATURES = tuple(name for name in GLCM_FEATURES if name not in _FAILED_T_TEST)

@@ -2,12 +2,15 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from nodulekit.errors import InputError
 from nodulekit.features.limits import MAX_GREY_LEVELS
 from nodulekit.settings import Settings, require_choice
 
 INTERPOLATORS = ("lanczos", "bspline", "linear", "nearest")
+FILTERS = ("wavelet", "log", "square", "squareroot", "logarithm", "exponential", "gradient")
+DEFAULT_LOG_SIGMA_MM = (1.0, 2.0, 3.0)
 SLICE_BINNINGS = ("width", "count")
 
 VOXEL_RANGE_MM = (0.1, 10.0)
@@ -18,7 +21,8 @@ class FeatureSettings(Settings):
     """The 3D features, by default as in the harmonization paper.
 
     `voxel_mm=None` keeps the scan's own grid, a `bin_count` takes the place of `bin_width_hu`, and
-    `range_hu=None` keeps every voxel.
+    `range_hu=None` keeps every voxel. `filters` add the features of filtered images, and "log"
+    gives one image for each of `log_sigma_mm`.
     """
 
     voxel_mm: float | None = 1.0
@@ -26,6 +30,8 @@ class FeatureSettings(Settings):
     bin_width_hu: float = 25.0
     bin_count: int | None = None
     range_hu: tuple[float, float] | None = (-700.0, 500.0)
+    filters: tuple[str, ...] = ()
+    log_sigma_mm: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         require_choice("the interpolator", self.interpolator, INTERPOLATORS)
@@ -44,6 +50,25 @@ class FeatureSettings(Settings):
                     "then the highest"
                 )
             object.__setattr__(self, "range_hu", limits)
+        self._put_filters_in_order()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Without filters it is what earlier releases stored, so their studies still match."""
+        return {name: value for name, value in super().to_dict().items() if value != []}
+
+    def _put_filters_in_order(self) -> None:
+        """Equal choices then compare equal, and name their columns alike."""
+        names = [self.filters] if isinstance(self.filters, str) else self.filters
+        for name in names:
+            require_choice("a filter", name, FILTERS)
+        sigmas = tuple(sorted(set(map(float, self.log_sigma_mm))))
+        if wrong := [sigma for sigma in sigmas if not 0 < sigma < math.inf]:
+            raise InputError(f"a LoG sigma cannot be {wrong[0]:g} mm; give a positive number")
+        if sigmas and "log" not in names:
+            raise InputError("a sigma is for the LoG filter; add 'log' to `filters=`")
+        object.__setattr__(self, "filters", tuple(name for name in FILTERS if name in names))
+        if "log" in names:
+            object.__setattr__(self, "log_sigma_mm", sigmas or DEFAULT_LOG_SIGMA_MM)
 
 
 @dataclass(frozen=True)

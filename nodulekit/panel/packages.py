@@ -57,6 +57,7 @@ NUMPY_1 = Package("numpy", "numpy<2")
 """torch for Intel Macs ends at 2.2.2, which cannot exchange arrays with numpy 2."""
 PYRADIOMICS = Package("radiomics", "pyradiomics", extension="SlicerRadiomics")
 NEUROCOMBAT = Package("neuroCombat", "neuroCombat==0.2.12")
+YAML = Package("ruamel", "ruamel.yaml>=0.17")
 H5PY = Package("h5py", "h5py>=3.11")
 DASK = Package("distributed", "dask[distributed]>=2024.8")
 
@@ -74,6 +75,7 @@ def packages_for(command: str, options: Mapping[str, Any]) -> list[Package]:
         PYRADIOMICS: options.get("engine") == "pyradiomics" or verifies_features,
         NEUROCOMBAT: options.get("engine") == "neurocombat" or verifies_combat,
         DICOM_OUTPUT[0]: command == "report" and bool(options.get("dicom")),
+        YAML: not str(options.get("params") or ".json").lower().endswith(".json"),
         H5PY: command == "scenes",
         DASK: bool(options.get("scheduler")),
     }

@@ -1,8 +1,11 @@
 """How far our feature values lie from PyRadiomics', class by class."""
 
+import functools
+import json
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,7 +33,7 @@ class Difference:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`largest` has an entry for each class, such as "glcm" and "glcm by slice".
+    """`largest` has an entry for each class and filter, such as "glcm by slice" and "wavelet".
 
     `unchecked` counts values that we have and PyRadiomics has not, as for a single voxel.
     `failures` are (case id, cause) of the cases that could not be compared.
@@ -80,16 +83,25 @@ def compare_with_pyradiomics(
     features: FeatureSettings,
     slices: SliceSettings,
     case_id: str = "the nodule",
+    parameters: dict[str, Any] | None = None,
 ) -> Comparison:
-    engines = OwnEngine(), PyRadiomicsEngine()
+    engines = OwnEngine(parameters), _pyradiomics(json.dumps(parameters))
     ours, theirs = (engine.volume_features(scan, outline, features).values for engine in engines)
-    volume = compare_values(list(ours), list(ours.values()), [theirs[n] for n in ours], case_id)
+    names = list(ours | theirs)
+    own_row, other_row = ([values.get(name, math.nan) for name in names] for values in (ours, theirs))
+    volume = compare_values(names, own_row, other_row, case_id)
     own, other = (engine.slice_features(scan, outline, slices) for engine in engines)
     if np.array_equal(own.position_mm, other.position_mm):
         by_slice = compare_values(own.names, own.values, other.values, case_id, " by slice")
     else:
         by_slice = Comparison({"slices": Difference(math.inf, "the skipped slices", case_id)})
     return combined([volume, by_slice, Comparison(nodules=1)])
+
+
+@functools.lru_cache(maxsize=1)
+def _pyradiomics(parameters_json: str) -> PyRadiomicsEngine:
+    """Kept, as it first tries a parameter file on a small image."""
+    return PyRadiomicsEngine(json.loads(parameters_json))
 
 
 def compare_values(
@@ -100,7 +112,8 @@ def compare_values(
     worst = relative_differences(own, other).max(axis=0, initial=0.0)
     largest: dict[str, Difference] = {}
     for index in np.flatnonzero(~np.isnan(other).all(axis=0)).tolist():
-        key = f"{feature_class(names[index])}{suffix}"
+        image = names[index].partition("_")[0].partition("-")[0]
+        key = f"{feature_class(names[index])}{suffix}" if image == "original" else image
         if key not in largest or worst[index] > largest[key].relative:
             largest[key] = Difference(float(worst[index]), names[index], case_id)
     return Comparison(largest, unchecked=int((np.isnan(other) & ~np.isnan(own)).sum()))

@@ -9,9 +9,9 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from nodulekit.errors import InputError
-from nodulekit.features.names import SLICE_FEATURES, VOLUME_FEATURES, column, feature_class
+from nodulekit.features.names import SLICE_FEATURES, column, feature_class
+from nodulekit.features.parameters.recipe import parameters_for, recipe_for
 from nodulekit.features.settings import FeatureSettings, SliceSettings
-from nodulekit.features.standard.interpolation import ITK_INTERPOLATORS
 from nodulekit.features.standard.resampling import is_whole
 from nodulekit.features.standard.shape import with_axial_slices
 from nodulekit.features.standard.slice_features import INTENSITY_PER_HU, axial_slices
@@ -21,9 +21,7 @@ from nodulekit.imaging.hounsfield import AIR_HU
 from nodulekit.imaging.outline import Outline
 from nodulekit.imaging.volume import Floats, Volume
 from nodulekit.reference.pyradiomics_calls import execute, quiet, radiomics, require_pyradiomics
-from nodulekit.reference.pyradiomics_parameters import columns_of, read_parameter_file
-
-__all__ = ["PyRadiomicsEngine", "parameters_for", "read_parameter_file"]
+from nodulekit.reference.pyradiomics_parameters import columns_of
 
 _NO_VALUE = "PyRadiomics gives no value"
 _FILTER_TOO_WIDE = f"{_NO_VALUE}, as a filter is wider than the scan or than padDistance allows"
@@ -34,7 +32,7 @@ class PyRadiomicsEngine:
     """`parameters`, the content of a parameter file, take the place of the 3D settings."""
 
     parameters: dict[str, Any] | None = None
-    columns: tuple[str, ...] = field(init=False, default=VOLUME_FEATURES)
+    columns: tuple[str, ...] = field(init=False, default=())
 
     def __post_init__(self) -> None:
         require_pyradiomics()
@@ -52,7 +50,8 @@ class PyRadiomicsEngine:
         images = to_itk(Volume(array, scan.ijk_to_lps)), to_itk(outline.on_grid_of(scan))
         if self.parameters is None:
             values, reason = _as_far_as_possible(images, settings)
-            return FeatureValues.of(self.columns, with_axial_slices(values, scan), reason)
+            names = list(recipe_for(settings).columns)
+            return FeatureValues.of(names, with_axial_slices(values, scan), reason)
         try:
             values = execute(images, self.parameters)
         except (ValueError, RuntimeError) as error:
@@ -83,22 +82,6 @@ class PyRadiomicsEngine:
         )
 
 
-def parameters_for(settings: FeatureSettings) -> dict[str, Any]:
-    """The parameter file with which PyRadiomics gives the values of these settings."""
-    setting: dict[str, Any] = {"minimumROIDimensions": 1}
-    if settings.voxel_mm is not None:
-        setting["resampledPixelSpacing"] = [float(settings.voxel_mm)] * 3
-        setting["interpolator"] = ITK_INTERPOLATORS[settings.interpolator]
-    if settings.bin_count:
-        setting["binCount"] = settings.bin_count
-    else:
-        setting["binWidth"] = float(settings.bin_width_hu)
-    if settings.range_hu:
-        setting["resegmentRange"] = list(settings.range_hu)
-    classes = dict.fromkeys(map(feature_class, VOLUME_FEATURES))
-    return {"setting": setting, "featureClass": {name: [] for name in classes}}
-
-
 def _require_sound_spline(scan: Volume, parameters: dict[str, Any]) -> None:
     setting = parameters.get("setting", {})
     is_spline = setting.get("interpolator", "sitkBSpline") in ("sitkBSpline", sitk.sitkBSpline)
@@ -114,10 +97,12 @@ def _as_far_as_possible(
 ) -> tuple[dict[str, float], str]:
     """All features; or shape alone, when too little is in range; or none. Then the reason."""
     try:
-        return execute(images, parameters_for(settings)), _NO_VALUE
+        values = execute(images, parameters_for(settings))
+        is_complete = len(values) == len(recipe_for(settings).columns)
+        return values, _NO_VALUE if is_complete else _FILTER_TOO_WIDE
     except ValueError as error:
         reason = f"{_NO_VALUE} ({error})"
-    shape_alone = parameters_for(replace(settings, range_hu=None))
+    shape_alone = parameters_for(replace(settings, range_hu=None, filters=(), log_sigma_mm=()))
     shape_alone["featureClass"] = {"shape": []}
     with contextlib.suppress(ValueError):
         return execute(images, shape_alone), reason

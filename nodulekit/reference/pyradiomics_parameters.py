@@ -1,13 +1,12 @@
 """A user's PyRadiomics parameter file: whether it can be run, and which columns it gives."""
 
 import json
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
 
-from nodulekit.errors import InputError, cannot_read
+from nodulekit.errors import InputError
 from nodulekit.imaging.files.images import to_itk
 from nodulekit.imaging.volume import Volume
 from nodulekit.reference.pyradiomics_calls import execute, quiet, radiomics, require_pyradiomics
@@ -21,30 +20,11 @@ _NEEDS = {
 }
 
 
-def read_parameter_file(path: Path) -> dict[str, Any]:
-    """A PyRadiomics parameter file (YAML or JSON), checked, as plain JSON data."""
-    require_pyradiomics()
-    from ruamel.yaml import YAML, YAMLError
-
-    path = Path(path)
-    try:
-        content = path.read_bytes()
-        is_json = path.suffix.lower() == ".json"
-        parameters = json.loads(content) if is_json else YAML(typ="safe", pure=True).load(content)
-    except OSError as error:
-        raise cannot_read(path, error) from error
-    except (ValueError, YAMLError) as error:
-        raise _unusable(path, error) from error
-    if not parameters or not isinstance(parameters, dict):
-        raise InputError(f"{path} holds no settings; give a PyRadiomics parameter file")
-    columns_of(parameters, path)
-    return dict(json.loads(json.dumps(parameters)))
-
-
 def columns_of(
     parameters: dict[str, Any], name: object = "the stored parameters"
 ) -> tuple[str, ...]:
     """The features that the content of a parameter file asks for, whatever the nodule."""
+    require_pyradiomics()
     from pykwalify.core import Core
 
     schema, rules = radiomics().getParameterValidationFiles()
@@ -59,8 +39,7 @@ def columns_of(
 
 def _unusable(name: object, error: Exception) -> InputError:
     cause = " ".join(str(getattr(error, "msg", None) or error).split()).rstrip(".")
-    place = f" (line {error.lineno})" if isinstance(error, json.JSONDecodeError) else ""
-    return InputError(f"PyRadiomics cannot use {name}: {cause}{place}. Correct that setting.")
+    return InputError(f"PyRadiomics cannot use {name}: {cause}. Correct that setting.")
 
 
 def _tried(trial: dict[str, Any]) -> tuple[str, ...]:

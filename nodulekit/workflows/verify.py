@@ -1,19 +1,19 @@
 """Check our values against PyRadiomics on the user's own nodules."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from nodulekit.cohort.case_batches import Failure, LoadedCase, run_cases
 from nodulekit.cohort.cases import Case, read_cases
 from nodulekit.cohort.store.study import Study
-from nodulekit.errors import InputError
 from nodulekit.imaging.alignment import align
 from nodulekit.imaging.outline import Outline
 from nodulekit.imaging.point import Mark
 from nodulekit.imaging.shear import squared
 from nodulekit.imaging.volume import Volume
 from nodulekit.parallel.tasks import Workers
-from nodulekit.pipeline import ExtractionSettings
+from nodulekit.pipeline import ENGINES, ExtractionSettings
 from nodulekit.progress import Progress, no_progress
 from nodulekit.reference.pyradiomics_calls import require_pyradiomics
 from nodulekit.reference.pyradiomics_comparison import (
@@ -22,6 +22,7 @@ from nodulekit.reference.pyradiomics_comparison import (
     compare_with_pyradiomics,
 )
 from nodulekit.segmentation.segment import segment
+from nodulekit.workflows.engines import feature_engine
 
 _SECONDS_A_NODULE = 0.3
 
@@ -39,7 +40,7 @@ def verify_loaded(
     else:
         outline = align(region, scan)
     scan, outline = squared(scan, outline)
-    return compare_with_pyradiomics(scan, outline, settings.features, settings.slices, case_id)
+    return compare_with_pyradiomics(scan, outline, settings.features, settings.slices, case_id, settings.parameters)
 
 
 def verify_cases(
@@ -70,9 +71,7 @@ def _verify(loaded: LoadedCase, settings: ExtractionSettings) -> Comparison:
 
 def _comparable(settings: ExtractionSettings | None) -> ExtractionSettings:
     require_pyradiomics()
-    if settings and settings.parameters is not None:
-        raise InputError(
-            "features from a parameter file are PyRadiomics' own, so there is nothing of ours to "
-            "compare; verify the case list without that file"
-        )
-    return settings or ExtractionSettings()
+    settings = settings or ExtractionSettings()
+    # Parameters that only PyRadiomics can run are refused here, before any scan is read.
+    feature_engine(replace(settings, engine=ENGINES[0]))
+    return settings

@@ -8,9 +8,10 @@ from nodulekit.cohort.store.files import read_extraction
 from nodulekit.commands.options.common import PRESET
 from nodulekit.commands.options.reading import Option, Options, choice, grouped, switch
 from nodulekit.errors import InputError
-from nodulekit.features.settings import INTERPOLATORS, SLICE_BINNINGS
+from nodulekit.features.settings import FILTERS, INTERPOLATORS, SLICE_BINNINGS, FeatureSettings
 from nodulekit.pipeline import ENGINES, ExtractionSettings, extraction_preset
 from nodulekit.segmentation.settings import METHODS, SegmenterSettings
+from nodulekit.workflows.engines import read_parameter_file
 
 EXTRACTION = [
     PRESET,
@@ -26,6 +27,16 @@ EXTRACTION = [
         Option("bin_count", int, "N", "in place of a bin width"),
         Option("hu_range", float, ("LOW", "HIGH"), "default: -700 500", count=2),
         switch("no_hu_range", "keep every voxel"),
+        Option(
+            "filters",
+            str.lower,
+            "NAME",
+            f"add the features of filtered images: {', '.join(FILTERS)}",
+            choices=FILTERS,
+            count="+",
+        ),
+        Option("log_sigma", float, "MM", "the widths of the log filter (default: 1 2 3)", count="+"),
+        Option("params", Path, "FILE", "a PyRadiomics parameter file, in place of these options"),
     ),
     *grouped(
         "features of each slice",
@@ -34,10 +45,7 @@ EXTRACTION = [
         Option("slice_bin_count", int, "N", "default: 128"),
     ),
 ]
-ENGINE = [
-    choice("engine", ENGINES, "computes the features (default: ours)"),
-    Option("params", Path, "FILE", "a PyRadiomics parameter file, for that engine"),
-]
+ENGINE = [choice("engine", ENGINES, "computes the features (default: nodulekit)")]
 _ALTERNATIVES = (
     ("preset", "settings"),
     ("voxel_size", "no_resampling"),
@@ -51,6 +59,8 @@ _VOLUME_FIELDS = {
     "bin_width": "bin_width_hu",
     "bin_count": "bin_count",
     "hu_range": "range_hu",
+    "filters": "filters",
+    "log_sigma": "log_sigma_mm",
 }
 _SWITCHED_OFF = {"no_resampling": "voxel_mm", "no_hu_range": "range_hu"}
 _SLICE_FIELDS = {
@@ -81,14 +91,18 @@ def extraction_settings(options: Options) -> ExtractionSettings | None:
         raise InputError(
             f"{params or file} sets the 3D features; put their options in the parameter file"
         )
-    engine = given.get("engine", "pyradiomics" if params else base.engine)
+    if "log_sigma_mm" in volume:
+        volume["filters"] = (*volume.get("filters", base.features.filters), "log")
+    elif "filters" in volume and "log" not in volume["filters"]:
+        volume["log_sigma_mm"] = ()
+    engine = given.get("engine", base.engine)
     return replace(
         base,
         segmenter=_segmenter(options, base.segmenter),
-        features=replace(base.features, **volume),
+        features=FeatureSettings() if params else replace(base.features, **volume),
         slices=replace(base.slices, **slices),
         engine=engine,
-        parameters=_parameters(params, engine) if params else base.parameters,
+        parameters=read_parameter_file(params, engine) if params else base.parameters,
     )
 
 
@@ -104,11 +118,3 @@ def _segmenter(options: Options, base: SegmenterSettings) -> SegmenterSettings:
             "`segmenter_weights=` are for the learned segmenter; drop `segmenter='otsu'`"
         )
     return SegmenterSettings.with_weights(options.segmenter_weights)
-
-
-def _parameters(file: Path, engine: str) -> dict[str, Any]:
-    if engine != "pyradiomics":
-        raise InputError("`params=` is a file for PyRadiomics; add `engine='pyradiomics'`")
-    from nodulekit.reference.pyradiomics_parameters import read_parameter_file
-
-    return read_parameter_file(file)

@@ -14,46 +14,66 @@ from nodulekit.features.standard.interpolation import interpolate
 from nodulekit.imaging.outline import Outline
 from nodulekit.imaging.volume import Floats, Integers, Volume
 
-_PYRADIOMICS_PADDING = 5
-
 
 @dataclass(frozen=True, eq=False)
 class Patch:
     """Values and mask as equal arrays, indexed [k, j, i]. The mask may be empty.
 
-    Values outside the mask mean nothing.
+    Values outside the mask mean nothing, unless the patch was made for filters. Then `image` is
+    all that PyRadiomics would filter, and the patch begins at its voxel `start`.
     """
 
     values: NDArray[Any]
     mask: NDArray[np.bool_]
     spacing_mm: Floats
+    image: Volume | None = None
+    start: Integers | int = 0
 
 
-def resample(scan: Volume, outline: Outline, voxel_mm: float | None, interpolator: str) -> Patch:
+def resample(
+    scan: Volume,
+    outline: Outline,
+    voxel_mm: float | tuple[float, ...] | None,
+    interpolator: str,
+    padding: int = 5,
+    *,
+    for_filters: bool = False,
+    is_hu: bool = True,
+) -> Patch:
     """The new grid starts at the corner of the whole scan, and runs along its axes.
 
-    An axis along which the outline is one voxel thick keeps its spacing. Whole-number values give
-    whole numbers, cut toward zero, as they do when ITK resamples an integer image.
+    An axis keeps its spacing if its `voxel_mm` is 0, or the outline is one voxel thick along it.
+    Whole HU give whole HU, cut toward zero, as they do when ITK resamples an integer image.
     """
     crop, inside = with_scan_within_limit(scan, outline)
-    old_mm = scan.spacing_mm
-    new_mm = old_mm if voxel_mm is None else np.where(inside.size > 1, voxel_mm, old_mm)
-    if (np.abs(old_mm - new_mm) <= 1e-8 + 1e-5 * new_mm).all():
-        return Patch(crop.array, inside.array, old_mm)
-
     start = np.rint(scan.to_ijk(crop.origin_mm)).astype(np.int64)
-    positions = _new_grid(scan, start, inside.size, new_mm)
+    old_mm, wanted_mm = scan.spacing_mm, np.asarray(voxel_mm or 0.0)
+    new_mm = np.where((inside.size > 1) & (wanted_mm > 0), wanted_mm, old_mm)
+    if (np.abs(old_mm - new_mm) <= 1e-8 + 1e-5 * new_mm).all():
+        if voxel_mm is None or not for_filters:
+            return Patch(crop.array, inside.array, old_mm, scan if for_filters else None, start)
+        image = scan.crop(start - padding, start + inside.size + padding)
+        return Patch(crop.array, inside.array, old_mm, image, np.minimum(start, padding))
+
+    positions = _new_grid(scan, start, inside.size, new_mm, padding, for_filters)
     padded = np.zeros(inside.size[::-1] + 2, bool)
     padded[1:-1, 1:-1, 1:-1] = inside.array
     nearest = [
         np.minimum(np.maximum(np.floor(axis + 0.5).astype(np.int64) - first, -1), length) + 1
         for axis, first, length in zip(positions, start, inside.size, strict=True)
     ]
-    mask = padded[nearest[2], nearest[1], nearest[0]]
+    mask = wanted = padded[nearest[2], nearest[1], nearest[0]]
+    if for_filters:
+        # The last new voxel of an axis may lie beyond the scan, and ITK makes it 0.
+        i, j, k = (axis < size - 0.5 for axis, size in zip(positions, scan.size, strict=True))
+        wanted = i & j & k
 
-    values = interpolate(scan, positions, mask, interpolator)
-    whole = is_whole(crop.array)
-    return Patch(np.trunc(values) if whole else values.astype(crop.array.dtype), mask, new_mm)
+    values = interpolate(scan, positions, wanted, interpolator)
+    values = np.trunc(values) if is_hu and is_whole(crop.array) else values.astype(crop.array.dtype)
+    if not for_filters:
+        return Patch(values, mask, new_mm)
+    values[~wanted] = 0
+    return Patch(values, mask, new_mm, Volume.axial(values, new_mm))
 
 
 def with_scan_within_limit(scan: Volume, outline: Outline) -> tuple[Volume, Outline]:
@@ -66,7 +86,9 @@ def is_whole(values: NDArray[Any]) -> bool:
     return values.dtype.kind != "f" or bool((values == np.rint(values)).all())
 
 
-def _new_grid(scan: Volume, start: Integers, size: Integers, new_mm: Floats) -> list[Floats]:
+def _new_grid(
+    scan: Volume, start: Integers, size: Integers, new_mm: Floats, padding: int, is_padded: bool
+) -> list[Floats]:
     """The scan's i, j and k at the new voxels over a box, as arrays that broadcast to [k, j, i].
 
     New voxels often lie halfway between two slices (every fifth one does at 1.25 and 2.5 mm), and
@@ -76,12 +98,14 @@ def _new_grid(scan: Volume, start: Integers, size: Integers, new_mm: Floats) -> 
     old_mm, direction = scan.spacing_mm, scan.direction
     ratio = old_mm / new_mm
     low, high = (start - 0.5) * ratio, (start + size - 0.5) * ratio
-    first = np.maximum(np.floor(low - _PYRADIOMICS_PADDING), 0)
-    last = np.minimum(np.ceil(high + _PYRADIOMICS_PADDING), np.ceil(scan.size * ratio) - 1)
+    first = np.maximum(np.floor(low - padding), 0)
+    last = np.minimum(np.ceil(high + padding), np.ceil(scan.size * ratio) - 1)
     line_length = int(last[0] - first[0]) + 1
     # Only the voxels that can fall in the box, numbered from the padded grid's first.
     needed_start = np.floor(start * ratio - 0.5 - 1e-6).clip(first, last) - first
     needed_stop = np.ceil((start + size) * ratio - 0.5 + 1e-6).clip(first, last) - first + 1
+    if is_padded:
+        needed_start, needed_stop = np.zeros(3), last - first + 1
     require_box_within_limit(needed_stop - needed_start)
     columns, rows, slices = map(range, needed_start.astype(int), needed_stop.astype(int))
 

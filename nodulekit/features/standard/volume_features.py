@@ -1,49 +1,123 @@
-"""The 107 features of a region in 3D."""
+"""The features of a region in 3D: its shape, and the intensities of each image that is wanted."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nodulekit.features import names
 from nodulekit.features.limits import require_outline_within_limit
-from nodulekit.features.settings import FeatureSettings
+from nodulekit.features.parameters.recipe import Recipe
+from nodulekit.features.standard.filters.image_types import Surroundings
 from nodulekit.features.standard.formula_settings import FormulaSettings
-from nodulekit.features.standard.resampling import Patch
+from nodulekit.features.standard.normalization import normalized
+from nodulekit.features.standard.resampling import Patch, resample
 from nodulekit.features.standard.shape import shape_features
+from nodulekit.features.standard.shape_2d import shape_2d_features
 from nodulekit.features.standard.stack_features import stack_features
 from nodulekit.features.values import FeatureValues
-from nodulekit.imaging.outline import used_bounds
+from nodulekit.imaging.outline import Outline, used_bounds
+from nodulekit.imaging.volume import Volume
 
-_INTENSITY_FEATURES = names.FIRST_ORDER_FEATURES + names.TEXTURE_FEATURES
-_ONE_VOXEL = "there is only one voxel"
+Mask = NDArray[np.bool_]
 
 
-def patch_features(patch: Patch, settings: FeatureSettings) -> FeatureValues:
-    """Of any array and mask as they are: the settings' voxel size and interpolator play no part."""
+def volume_features(scan: Volume, outline: Outline, recipe: Recipe) -> FeatureValues:
+    if recipe.normal_scale:
+        scan = normalized(scan, recipe.normal_scale, recipe.normal_limit_sd)
+    # Resampling to the scan's own spacing only crops it.
+    voxel_mm = recipe.voxel_mm or ((0.0,) * 3 if recipe.is_cropped else None)
+    patch = resample(
+        *(scan, outline, voxel_mm, recipe.interpolator, recipe.padding),
+        for_filters=recipe.has_filters,
+        is_hu=not recipe.normal_scale,
+    )
+    return patch_features(patch, recipe)
+
+
+def patch_features(patch: Patch, recipe: Recipe) -> FeatureValues:
+    """Of an array and a mask as they are, by the recipe's steps that follow resampling."""
     voxels = int(np.count_nonzero(patch.mask))
     require_outline_within_limit(voxels)
     if not voxels:
         reason = "the outline is too small to hold a voxel of the resampled grid"
-        return FeatureValues.of(names.VOLUME_FEATURES, {}, reason)
-    low, high = settings.range_hu or (-np.inf, np.inf)
-    kept = patch.mask & (patch.values >= low) & (patch.values <= high)
+        return FeatureValues.of(recipe.columns, {}, reason)
+    kept, out_of_range = _resegmented(patch, recipe)
     kept_voxels = np.count_nonzero(kept)
+    if reason := _why_too_small(kept, recipe):
+        return FeatureValues.of(recipe.columns, {}, reason if kept_voxels else out_of_range)
 
     # PyRadiomics measures the shape of the outline only within the bounds of the voxels in range.
-    box = _bounds(kept if kept_voxels > 1 else patch.mask)
-    shape = _named("shape", shape_features(patch.mask[box], patch.spacing_mm))
-    features = FeatureValues.of(names.SHAPE_FEATURES, shape, _ONE_VOXEL)
-    if not kept_voxels:
-        reason = f"no voxel of the outline lies between {low:g} and {high:g} HU"
-        return features | FeatureValues.of(_INTENSITY_FEATURES, {}, reason)
-    formulas = FormulaSettings(settings.bin_width_hu, settings.bin_count)
-    return features | stack_features([patch.values[kept]], kept[box], patch.spacing_mm, formulas)[0]
+    outline = kept if recipe.range_cuts_shape else patch.mask
+    start, stop = used_bounds(kept if kept_voxels > 1 else patch.mask)
+    box = tuple(map(slice, start, stop))[::-1]
+    values, missing = dict.fromkeys(recipe.columns, math.nan), {}
+    parts = list(_shape(outline[box], patch, recipe))
+    if kept_voxels:
+        around = patch.image and Surroundings(patch.image, (patch.start + start, patch.start + stop))
+        cropped = replace(patch, values=patch.values[box], mask=kept[box])
+        parts += _intensities(cropped, around, recipe)
+    for part in parts:
+        values |= part.values
+        missing |= part.missing
+    if len(values) > len(recipe.columns):
+        values = {name: values[name] for name in recipe.columns}
+    absent = (name for name, value in values.items() if math.isnan(value))
+    return FeatureValues(values, {name: missing.get(name, out_of_range) for name in absent})
 
 
-def _named(feature_class: str, features: Mapping[str, float]) -> dict[str, float]:
-    return {names.column(feature_class, name): value for name, value in features.items()}
+def _resegmented(patch: Patch, recipe: Recipe) -> tuple[Mask, str]:
+    """The voxels in range, and what to say if there are none. The filters play no part in it."""
+    inside, limits = patch.values[patch.mask], recipe.kept_range or (-math.inf,)
+    if recipe.kept_range and recipe.range_mode == "relative":
+        limits = tuple(inside.max() * float(share) for share in limits)
+    elif recipe.kept_range and recipe.range_mode == "sigma":
+        limits = tuple(inside.mean() + inside.std() * count for count in limits)
+    low, high, *_ = *limits, math.inf
+    kept = patch.mask.copy()
+    kept[patch.mask] = (inside >= low) & (inside <= high)
+    where = f"between {low:g} and {high:g}" if high < math.inf else f"at or above {low:g}"
+    unit = "after normalization" if recipe.normal_scale else "HU"
+    return kept, f"no voxel of the outline lies {where} {unit}"
 
 
-def _bounds(mask: NDArray[np.bool_]) -> tuple[slice, ...]:
-    return tuple(map(slice, *used_bounds(mask)))[::-1]
+def _why_too_small(mask: Mask, recipe: Recipe) -> str:
+    least = recipe.least_dimensions
+    if least > 1 and (not mask.any() or (np.diff(used_bounds(mask), axis=0) > 1).sum() < least):
+        return f"the outline has fewer than the {least} dimensions of minimumROIDimensions"
+    if recipe.too_few_voxels and mask.sum() <= recipe.too_few_voxels:
+        return f"the outline has no more than the {recipe.too_few_voxels} voxels of minimumROISize"
+    return ""
+
+
+def _shape(mask: Mask, patch: Patch, recipe: Recipe) -> Iterator[FeatureValues]:
+    for kind in recipe.features.keys() & {"shape", "shape2D"} if mask.any() else ():
+        found, reason = {}, "there is only one voxel"
+        if kind == "shape":
+            found = shape_features(mask, patch.spacing_mm)
+        elif recipe.flat_axis is not None and mask.shape[recipe.flat_axis] == 1:
+            found = shape_2d_features(mask, patch.spacing_mm, recipe.flat_axis)
+        else:
+            reason = "shape2D needs an outline in one slice"
+        named = {f"original_{kind}_{n}": found.get(n, math.nan) for n in recipe.features[kind]}
+        yield FeatureValues.of(list(named), named, reason)
+
+
+def _intensities(
+    patch: Patch, around: Surroundings | None, recipe: Recipe
+) -> Iterator[FeatureValues]:
+    """Images with the same settings go through the formulas together."""
+    stacks: dict[FormulaSettings, dict[str, NDArray[Any]]] = {}
+    for each in recipe.image_types:
+        images = each.filtered(around) if around and each.kind != "Original" else [patch.values]
+        for name, image in zip(each.names, images, strict=True):
+            if isinstance(image, str):
+                yield FeatureValues.of(recipe.columns_of(name), {}, image)
+            elif each.formulas.classes:
+                stacks.setdefault(each.formulas, {})[name] = image[patch.mask]
+    for formulas, stack in stacks.items():
+        yield from stack_features(
+            list(stack.values()), patch.mask, patch.spacing_mm, formulas, images=list(stack)
+        )

@@ -1,0 +1,1 @@
+"""PyRadiomics' parameter files: reading them, checking them, and what they ask for."""

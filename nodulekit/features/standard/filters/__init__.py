@@ -1,0 +1,1 @@
+"""PyRadiomics' image types: the filtered images whose features stand beside the original's."""
