@@ -5,16 +5,19 @@ from pathlib import Path
 from typing import Any
 
 from nodulekit.errors import InputError, MissingPackageError, cannot_read
+from nodulekit.text import decoded
 
 
 def read_parameters(path: Path) -> dict[str, Any]:
     """Its settings are not checked here, as that depends on the engine."""
     try:
-        content = path.read_bytes()
+        content = decoded(path.read_bytes(), path)
         parameters = json.loads(content) if path.suffix.lower() == ".json" else _yaml(content)
         parameters = json.loads(json.dumps(parameters, default=str))
     except OSError as error:
         raise cannot_read(path, error) from error
+    except InputError:
+        raise
     except (ValueError, TypeError) as error:
         cause = " ".join(str(error).split())
         raise InputError(f"{path} cannot be read: {cause}. Correct that line.") from error
@@ -23,7 +26,7 @@ def read_parameters(path: Path) -> dict[str, Any]:
     return parameters
 
 
-def _yaml(content: bytes) -> Any:
+def _yaml(content: str) -> Any:
     """By PyRadiomics' own parser. PyYAML takes 1e-3 for text, and drops a repeated key."""
     try:
         from ruamel.yaml import YAML, YAMLError
