@@ -16,7 +16,6 @@ from nodulekit.imaging.box import Box
 from nodulekit.imaging.point import Mark
 from nodulekit.models.model import Model
 from nodulekit.phantoms.settings import PhantomSettings
-from nodulekit.workflows.engines import read_parameter_file
 from nodulekit.pipeline import (
     Assessment,
     ExtractionSettings,
@@ -31,6 +30,7 @@ from nodulekit.scene.state import SceneLogic, read_state, write_state
 from nodulekit.scene.volumes import add_volume_node
 from nodulekit.segmentation.faults import Fault
 from nodulekit.segmentation.regions import snug_box
+from nodulekit.workflows.engines import read_parameter_file
 from NoduleRadiomicsLib import marking, showing
 
 if TYPE_CHECKING:

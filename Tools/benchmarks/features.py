@@ -20,13 +20,13 @@ from radiomics.glcm import RadiomicsGLCM
 from nodulekit.cohort.cases import read_cases
 from nodulekit.features.engine import OwnEngine
 from nodulekit.features.names import GLCM_FEATURES, VOLUME_FEATURES
+from nodulekit.features.parameters.recipe import parameters_for
 from nodulekit.features.settings import FeatureSettings, SliceSettings
 from nodulekit.features.standard.slice_features import axial_slices
 from nodulekit.parallel.tasks import Workers
 from nodulekit.phantoms.scan import make_phantom
 from nodulekit.phantoms.settings import PhantomSettings
 from nodulekit.reference.pyradiomics_comparison import TOLERANCE, relative_differences
-from nodulekit.features.parameters.recipe import parameters_for
 from nodulekit.workflows.extract import extract
 from Testing.features.lidc import read_nodule
 from Testing.imaging.files import write_any_image

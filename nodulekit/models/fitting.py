@@ -146,7 +146,9 @@ def features_to_learn_from(table: FeatureTable, settings: TrainingSettings) -> S
         return settings.features
     anchored = [name for name in table.names if is_anchored_feature(name)]
     others = [name for name in table.names if name not in (*anchored, settings.target)]
-    chose_pyradiomics = (table.extraction or {}).get("engine") == "pyradiomics"
+    made = table.extraction or {}
+    has_filters = made.get("parameters") or made.get("features", {}).get("filters")
+    chose_pyradiomics = has_filters or made.get("engine") == "pyradiomics"
     if settings.family.prefers_anchored_features and not chose_pyradiomics:
         steady = [] if table.predates_steady_features else list(filter(is_steady_feature, anchored))
         return steady or [name for name in anchored if not is_steady_feature(name)] or others

@@ -88,7 +88,9 @@ def compare_with_pyradiomics(
     engines = OwnEngine(parameters), _pyradiomics(json.dumps(parameters))
     ours, theirs = (engine.volume_features(scan, outline, features).values for engine in engines)
     names = list(ours | theirs)
-    own_row, other_row = ([values.get(name, math.nan) for name in names] for values in (ours, theirs))
+    own_row, other_row = (
+        [values.get(name, math.nan) for name in names] for values in (ours, theirs)
+    )
     volume = compare_values(names, own_row, other_row, case_id)
     own, other = (engine.slice_features(scan, outline, slices) for engine in engines)
     if np.array_equal(own.position_mm, other.position_mm):

@@ -7,6 +7,7 @@ from nodulekit.evaluation.statistics import BOOTSTRAP_DRAWS
 from nodulekit.evaluation.summary import Evaluation
 from nodulekit.features.anchored_names import FINE_FEATURES
 from nodulekit.features.names import feature_class, is_feature_name, is_steady_feature
+from nodulekit.features.parameters.description import described
 from nodulekit.harmonization.harmonizer import counted_remarks
 from nodulekit.harmonization.robust.correction import Correction
 from nodulekit.models.model import Model
@@ -94,15 +95,7 @@ def _pyradiomics_features(settings: ExtractionSettings, by_slice: bool) -> str:
         if slices.binning == "width":
             bins = f"bins of {slices.bin_width_hu:g} HU from -1024 HU"
         return f"{start} in each axial slice, without resampling, with {bins}."
-    if settings.parameters is not None:
-        return f"{start} in 3D with these parameters: {settings.parameters}."
-    used = settings.features
-    grid = "on the scan's own voxels"
-    if used.voxel_mm:
-        grid = f"after {used.interpolator.capitalize()} resampling to {used.voxel_mm:g} mm"
-    bins = f"{used.bin_count} bins" if used.bin_count else f"bins of {used.bin_width_hu:g} HU"
-    kept = "voxels from {:g} to {:g} HU".format(*used.range_hu) if used.range_hu else "all voxels"
-    return f"{start} in 3D, {grid}, with {bins}, on {kept}."
+    return f"{start} {described(settings.features, settings.parameters)}"
 
 
 def robust_description(correction: Correction) -> str:

@@ -35,7 +35,7 @@ from nodulekit.progress import Progress, no_progress
 from nodulekit.reports.findings import PLAIN_REPORTING, Basis, Reporting, validation_files
 from nodulekit.reports.patient import write_nodule_report
 from nodulekit.reports.provenance import Provenance
-from nodulekit.settings import departures
+from nodulekit.settings import departures, differences
 from nodulekit.storage import remove_stale
 from nodulekit.workflows.drafts import drafts_in, page_name, publish
 from nodulekit.workflows.engines import feature_engine
@@ -261,6 +261,9 @@ def _features_to_score(source: TableSource | FeatureTable, model: Model) -> Feat
     if table.extraction and model.extraction:
         parts = ["slices"] if model.classifier.reads_slices else ["features", "parameters"]
         changed = departures(table.extraction, {part: model.extraction[part] for part in parts})
+        if "parameters" in parts and not changed:
+            # A parameter file may also hold a setting that the model's file left out.
+            changed = differences(table.extraction["parameters"], model.extraction["parameters"])
         if changed and _depends_on_settings(model):
             raise InputError(
                 f"the features of {table.source} were not made as the model's were "

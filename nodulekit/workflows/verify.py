@@ -40,7 +40,9 @@ def verify_loaded(
     else:
         outline = align(region, scan)
     scan, outline = squared(scan, outline)
-    return compare_with_pyradiomics(scan, outline, settings.features, settings.slices, case_id, settings.parameters)
+    return compare_with_pyradiomics(
+        scan, outline, settings.features, settings.slices, case_id, settings.parameters
+    )
 
 
 def verify_cases(

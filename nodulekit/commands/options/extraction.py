@@ -35,7 +35,9 @@ EXTRACTION = [
             choices=FILTERS,
             count="+",
         ),
-        Option("log_sigma", float, "MM", "the widths of the log filter (default: 1 2 3)", count="+"),
+        Option(
+            "log_sigma", float, "MM", "the widths of the log filter (default: 1 2 3)", count="+"
+        ),
         Option("params", Path, "FILE", "a PyRadiomics parameter file, in place of these options"),
     ),
     *grouped(

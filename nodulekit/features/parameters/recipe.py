@@ -90,7 +90,9 @@ class Recipe:
 
     @functools.cached_property
     def shape_columns(self) -> list[str]:
-        return [f"original_{kind}_{name}" for kind in _SHAPES for name in self.features.get(kind, ())]
+        return [
+            f"original_{kind}_{name}" for kind in _SHAPES for name in self.features.get(kind, ())
+        ]
 
     def columns_of(self, image: str) -> list[str]:
         return [

@@ -24,7 +24,11 @@ ITK_INTERPOLATORS = {
 }
 
 # A cubic B-spline feels every voxel, but one that is 36 away by less than a rounding error.
-_REACH = dict.fromkeys(ITK_INTERPOLATORS, LANCZOS_RADIUS) | {"bspline": 36, "linear": 1, "nearest": 1}
+_REACH = dict.fromkeys(ITK_INTERPOLATORS, LANCZOS_RADIUS) | {
+    "bspline": 36,
+    "linear": 1,
+    "nearest": 1,
+}
 _SPLINE_POLE = math.sqrt(3) - 2
 _SPLINE_HORIZON = 18
 """ITK starts the spline of a longer line from only this many voxels."""

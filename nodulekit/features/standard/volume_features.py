@@ -56,7 +56,9 @@ def patch_features(patch: Patch, recipe: Recipe) -> FeatureValues:
     values, missing = dict.fromkeys(recipe.columns, math.nan), {}
     parts = list(_shape(outline[box], patch, recipe))
     if kept_voxels:
-        around = patch.image and Surroundings(patch.image, (patch.start + start, patch.start + stop))
+        around = patch.image and Surroundings(
+            patch.image, (patch.start + start, patch.start + stop)
+        )
         cropped = replace(patch, values=patch.values[box], mask=kept[box])
         parts += _intensities(cropped, around, recipe)
     for part in parts:
