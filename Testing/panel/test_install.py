@@ -72,7 +72,7 @@ def test_the_requirements_are_those_of_the_pip_package():
     bundled = ("numpy", "scipy", "SimpleITK", "pydicom", "pillow", "charset-normalizer")
     beyond_slicer = {each for each in project["dependencies"] if not each.startswith(bundled)}
     assert {
-        package.requirement for package in (*packages.COHORT, *packages.DICOM_OUTPUT)
+        package.requirement for package in (*packages.COHORT, *packages.DICOM_OUTPUT, packages.YAML)
     } == beyond_slicer
     extras = project["optional-dependencies"]
     networks = [each.partition(";")[0] for each in extras["networks"]]
