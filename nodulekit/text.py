@@ -7,6 +7,8 @@ ENCODINGS = ("utf_8", "utf_16", "cp1252", "cp1251", "gb18030")
 
 
 def decoded(data: bytes, source: object) -> str:
+    if data.isascii() and b"\0" not in data:
+        return data.decode("ascii")
     from charset_normalizer import CharsetMatch, from_bytes
 
     def rank(match: CharsetMatch) -> tuple[bool, float, bool, float, str]:

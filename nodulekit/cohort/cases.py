@@ -1,5 +1,6 @@
 """Case lists: a row is one nodule on one scan."""
 
+import functools
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -20,6 +21,7 @@ from nodulekit.features.names import is_feature_name
 from nodulekit.features.roles import BOX_COLUMNS, PATH_COLUMNS, ROW_KEY, SOURCE_COLUMNS
 from nodulekit.imaging.box import Box
 from nodulekit.imaging.point import Mark, Point
+from nodulekit.imaging.volume import Floats
 
 UNNAMED_ROW = "(row "
 _RAS_COLUMNS = ("center_r", "center_a", "center_s", "size_r", "size_a", "size_s")
@@ -91,43 +93,71 @@ def cases_from_table(table: UserTable, folder: Path, allow_unmarked: bool = Fals
     ids = table.text("case_id")
     table.require_unique("case_id", ids)
     folder = folder.resolve()
-    image, roi, mask = (
-        [_located(cell, folder) for cell in table.cells(name)] for name in PATH_COLUMNS
-    )
-    series, segment = table.cells("series"), table.cells("segment")
+    located = functools.cache(functools.partial(_located, folder=folder))
+    image, roi, mask = (map(located, table.cells(name)) for name in PATH_COLUMNS)
+    files = zip(image, table.cells("series"), roi, mask, table.cells("segment"), strict=True)
     carried = {
         name: table.text(name)
         for name in table.columns
         if name not in ("case_id", ROW_KEY, *SOURCE_COLUMNS) and not is_feature_name(name)
     }
-    mark_cells = [
-        [cell.casefold() not in ("", *MISSING_WORDS) for cell in table.cells(name)]
-        for name in BOX_COLUMNS + _RAS_COLUMNS
-    ]
+    rows = zip(*carried.values(), strict=True) if carried else [()] * len(table)
+    unmarked = _unmarked_rows(table) if allow_unmarked else set()
+    boxes = _plain_boxes(table, mark_columns)
     cases = []
-    for index, row in enumerate(table.rows):
-        case = Case(
-            ids[index] or f"{UNNAMED_ROW}{row})",
-            image[index],
-            series[index],
-            roi=roi[index],
-            mask=mask[index],
-            segment=segment[index],
-            columns={name: cells[index] for name, cells in carried.items()},
-        )
-        is_marked = case.mask or case.roi or any(cells[index] for cells in mark_cells)
-        if allow_unmarked and case.image and not is_marked:
-            cases.append(case)
-            continue
+    for index, ((scan, series, roi_file, mask_file, segment), cells) in enumerate(
+        zip(files, rows, strict=True)
+    ):
+        mark, problem = None, ""
         try:
-            if not (ids[index] and case.image):
-                raise table.error(index, "image" if ids[index] else "case_id", "empty; fill it in")
-            if not (case.mask or case.roi):
-                case = case.with_mark(_mark(table, index, mark_columns))
+            if not (scan and index in unmarked):
+                if not (ids[index] and scan):
+                    name = "image" if ids[index] else "case_id"
+                    raise table.error(index, name, "empty; fill it in")
+                if not (mask_file or roi_file):
+                    box = boxes.get(index)
+                    mark = Box(*box) if box else _mark(table, index, mark_columns)
         except InputError as error:
-            case = replace(case, problem=str(error))
-        cases.append(case)
+            problem = str(error)
+        cases.append(
+            Case(
+                ids[index] or f"{UNNAMED_ROW}{table.rows[index]})",
+                scan,
+                series,
+                mark if isinstance(mark, Box) else None,
+                roi_file,
+                mask_file,
+                segment,
+                dict(zip(carried, cells, strict=True)),
+                problem,
+                point=mark if isinstance(mark, Point) else None,
+            )
+        )
     return cases
+
+
+def _unmarked_rows(table: UserTable) -> set[int]:
+    numbers = zip(*map(table.cells, BOX_COLUMNS + _RAS_COLUMNS), strict=True)
+    rows = zip(table.cells("roi"), table.cells("mask"), numbers, strict=True)
+    return {
+        index
+        for index, (roi, mask, cells) in enumerate(rows)
+        if not (roi + mask).strip('"') and MISSING_WORDS.issuperset(map(str.casefold, cells))
+    }
+
+
+def _plain_boxes(table: UserTable, columns: Sequence[str]) -> dict[int, tuple[Floats, Floats]]:
+    """The centres and sizes of the rows that have six plain numbers, read all at once."""
+    if len(columns) < len(BOX_COLUMNS):
+        return {}
+    numbers = np.column_stack([table.plain_numbers(name) for name in columns])
+    rows = np.flatnonzero(~np.isnan(numbers).any(axis=1))
+    boxes = zip(numbers[rows, :3] * _to_lps(columns), numbers[rows, 3:], strict=True)
+    return dict(zip(rows.tolist(), boxes, strict=True))
+
+
+def _to_lps(columns: Sequence[str]) -> tuple[int, int, int]:
+    return (-1, -1, 1) if columns[0] == "center_r" else (1, 1, 1)
 
 
 def _check_columns(table: UserTable) -> Sequence[str]:
@@ -166,7 +196,7 @@ def _mark(table: UserTable, index: int, columns: Sequence[str]) -> Mark:
     empty = [name for name, number in zip(columns, numbers, strict=True) if math.isnan(number)]
     if len(empty) == len(columns):
         raise table.error(index, "the nodule", f"not marked; give {_HOW_TO_MARK}")
-    center_mm = np.multiply(numbers[:3], (-1, -1, 1) if columns[0] == "center_r" else 1)
+    center_mm = np.multiply(numbers[:3], _to_lps(columns))
     if empty == list(columns[3:]):
         name = find_column("diameter_mm", table.columns)
         diameter_mm = table.number(name, index) if name in table.columns else math.nan
@@ -181,4 +211,5 @@ def _mark(table: UserTable, index: int, columns: Sequence[str]) -> Mark:
 def _located(cell: str, folder: Path) -> Path | None:
     """Windows users write backslashes, and "Copy as path" adds quotation marks."""
     text = cell.strip('"').replace("\\", "/")
-    return Path(os.path.normpath(folder / text)) if text else None
+    # pathlib's join takes several times as long.
+    return Path(os.path.normpath(os.path.join(folder, text))) if text else None  # noqa: PTH118

@@ -1,5 +1,6 @@
 """The box that a physician draws round a nodule."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -20,23 +21,26 @@ class Box:
 
     center_mm: Floats
     size_mm: Floats
-    axes: Floats = field(default_factory=lambda: np.eye(3))
+    axes: Floats = field(default_factory=np.eye(3).copy)
 
     def __post_init__(self) -> None:
         for name, shape in (("center_mm", (3,)), ("size_mm", (3,)), ("axes", (3, 3))):
             value = np.array(getattr(self, name), dtype=np.float64)
-            if value.shape != shape or not (np.abs(value) < 1e9).all():
+            if value.shape != shape or not math.hypot(*value.ravel().tolist()) < 1e9:
                 raise InputError(f"the box's {name} is not a full set of numbers; draw it again")
             object.__setattr__(self, name, value)
-        edges = " x ".join(f"{edge:g}" for edge in self.size_mm)
-        if (self.size_mm <= 0).any():
-            raise NoNoduleError(f"the box is empty ({edges} mm); draw it round the nodule")
-        if self.size_mm.max() > MAX_BOX_EDGE_MM:
+        # On three numbers Python is faster than numpy, and a case list has thousands of boxes.
+        sizes = self.size_mm.tolist()
+        if min(sizes) <= 0 or max(sizes) > MAX_BOX_EDGE_MM:
+            edges = " x ".join(f"{edge:g}" for edge in sizes)
+            if min(sizes) <= 0:
+                raise NoNoduleError(f"the box is empty ({edges} mm); draw it round the nodule")
             raise InputError(
                 f"the box is {edges} mm, and the limit is {MAX_BOX_EDGE_MM:g} mm an edge; "
                 "draw it round one nodule, and give sizes in millimetres"
             )
-        if abs(np.linalg.det(self.axes)) < 1e-6:
+        (a, b, c), (d, e, f), (g, h, i) = self.axes.tolist()
+        if abs(a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)) < 1e-6:
             raise InputError("the box's edges lie in one plane; draw it again")
 
     @classmethod

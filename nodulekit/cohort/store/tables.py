@@ -152,13 +152,13 @@ def table_of_records(
     slices = _stacked([(row.slice_names, row.slices) for row in ordered], slice_names)
     owner = np.repeat(np.arange(len(ordered)), [len(row.slices) for row in ordered])
     return FeatureTable(
-        ids | columns,
+        {**ids, **columns},
         (*named, *layout.names),
         np.hstack([numbers, values]),
         SliceTable(owner, slices[:, 0], tuple(slice_names[1:]), slices[:, 1:])
         if len(owner)
         else None,
-        named=tuple(sorted(shown & columns.keys())),
+        named=tuple(sorted(shown.intersection(columns))),
     )
 
 

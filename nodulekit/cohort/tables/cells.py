@@ -22,6 +22,7 @@ _WRITTEN_WITH = {
 _POINT_TAKEN_FOR_THOUSANDS = re.compile(r"-?\d,\d+E\+\d\d")
 _SIGNS = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
 _UNPADDED_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+_NUMBER_IN_SHORTEST_FORM = re.compile(r"^[-.0-9]++(?<=[1-9])$", re.MULTILINE)
 
 # Excel's and LibreOffice's errors in any language, and what C++, Python and R print for no number.
 _ERROR = re.compile(
@@ -86,12 +87,16 @@ def mended_number(cell: str) -> float | None:
 def one_spelling(cells: list[str]) -> list[str]:
     """In a column of categories, THICK among thick and 2.0 among 2 become the commoner spelling."""
     counts = Counter(cells)
+    # Two numbers that both end in 1 to 9 differ if their spellings do, so measurements stop here.
+    if len(_NUMBER_IN_SHORTEST_FORM.findall("\n".join(counts))) > len(cells) / 2:
+        return cells
     commonest: dict[str | Decimal, str] = {}
     spelling = {
         cell: commonest.setdefault(_meaning(cell), cell) for cell, _ in counts.most_common()
     }
     # Where few cells repeat, they may be codes in which letter case counts.
-    return [spelling[cell] for cell in cells] if len(commonest) <= len(cells) / 2 else cells
+    is_mixed = len(commonest) < len(counts) and len(commonest) <= len(cells) / 2
+    return [spelling[cell] for cell in cells] if is_mixed else cells
 
 
 def day_comes_first(cells: Sequence[str]) -> bool | None:

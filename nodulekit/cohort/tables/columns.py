@@ -62,6 +62,10 @@ def find_column(name: str, present: Iterable[str]) -> str:
     return alike[0] if len(alike) == 1 else name
 
 
+def has_standard_cells(column: str) -> bool:
+    return column in _WORDS or column in ACQUISITION_COLUMNS
+
+
 @functools.lru_cache(maxsize=4096)
 def standard_cell(column: str, cell: str) -> str:
     """One spelling for each label, stage and protocol. Anything else stays as it is."""
@@ -74,7 +78,7 @@ def standard_cell(column: str, cell: str) -> str:
 def check_words(column: str, cells: Sequence[str], places: Iterable[str], source: object) -> None:
     """Refuse a label or stage that is neither empty nor one of its two words."""
     words = tuple(dict.fromkeys(_WORDS.get(column, {}).values()))
-    if not words:
+    if not words or set(cells) <= {"", *words}:
         return
     pairs = zip(cells, places, strict=True)
     unknown = [f"{cell[:40]!r} in {place}" for cell, place in pairs if cell not in ("", *words)]

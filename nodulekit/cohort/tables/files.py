@@ -14,6 +14,7 @@ from nodulekit.cohort.tables.naming import UNNAMED, Naming, named_features_of
 from nodulekit.cohort.tables.radiomics import in_our_layout
 from nodulekit.cohort.tables.user_tables import UserTable, read_user_table
 from nodulekit.errors import InputError
+from nodulekit.features.columns import Columns
 from nodulekit.features.names import is_feature_name, is_other_tools_feature
 from nodulekit.features.roles import PATH_COLUMNS, ROW_KEY, SLICE_POSITION
 from nodulekit.features.selection import Selection
@@ -54,12 +55,13 @@ def as_feature_table(
 
 def text_and_numbers(
     table: UserTable, features: Sequence[str]
-) -> tuple[dict[str, Texts], tuple[str, ...], Floats]:
+) -> tuple[Columns, tuple[str, ...], Floats]:
     named = named_features_of(table, features)
     names = tuple(name for name in table.columns if name in named or is_feature_name(name))
     values, taken = _matrix(table, names), {*names, ROW_KEY}
     others = [name for name in table.columns if name not in taken]
-    return {name: np.array(table.text(name), dtype=np.str_) for name in others}, names, values
+    parsed = {name: each for name in others if (each := table.measured(name)) is not None}
+    return Columns({name: table.text(name) for name in others}, parsed), names, values
 
 
 def read_table_folder(

@@ -66,7 +66,8 @@ def find_header(grids: Sequence[Grid], source: str, option: str = "sheet") -> tu
             "or save it as a file of its own"
         )
     if found.known < 2 and _runs_down(found.rows):
-        return replace(found.grid, rows=partial(_turned, found.grid, source), is_turned=True), 1
+        turned = partial(_turned, found.grid, source)
+        return replace(found.grid, rows=turned, is_turned=True, text=""), 1
     return found.grid, found.place + 1
 
 

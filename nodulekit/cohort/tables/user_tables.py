@@ -1,7 +1,7 @@
 """The one reader of users' tables: it gives named columns of clean text.
 
-The csv module and openpyxl split the file. pandas cannot serve: an annotator's Slicer lacks it,
-and must still read a study's features.csv.
+numpy, the csv module or openpyxl splits the file. pandas cannot serve: an annotator's Slicer lacks
+it, and must still read a study's features.csv.
 """
 
 import contextlib
@@ -28,6 +28,7 @@ from nodulekit.cohort.tables.columns import (
     check_words,
     composed,
     first_few,
+    has_standard_cells,
     id_for_path,
     standard_cell,
 )
@@ -35,12 +36,13 @@ from nodulekit.cohort.tables.csv_files import cell_text, unguarded
 from nodulekit.cohort.tables.grids import Grid, StoredNumber, check_extent, read_grids
 from nodulekit.cohort.tables.headers import MAX_TABLE_COLUMNS, find_header, names_a_feature
 from nodulekit.cohort.tables.privacy import is_private
+from nodulekit.cohort.tables.split_text import SplitColumn, split_columns
 from nodulekit.errors import InputError
 from nodulekit.features.roles import FILE_COLUMNS, ID_COLUMNS, known_name
 from nodulekit.imaging.volume import Floats
 
 _CELLS_SEARCHED_FOR_MARK = 2000
-_PLAIN_NUMBER = re.compile(r"(-?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?)?")
+_PLAIN_NUMBER = re.compile(r"-?[0-9]++(?:\.[0-9]++)?+(?:[eE][+-]?[0-9]+)?+|")
 _ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d\d")
 # What pandas, R and the tidyverse call a first column that came to them without a name.
 _NO_NAME = re.compile(r"|Unnamed: 0(\.\d+)?|X|\.\.\.1")
@@ -83,29 +85,64 @@ class UserTable:
             return self._dates(name)
         if name in ID_COLUMNS:
             return self.ids(name)
+        if (values := self.measured(name)) is not None:
+            cells = list(self.columns[name])
+            if self.mark == ",":
+                pairs = zip(cells, values.tolist(), strict=True)
+                cells = [repr(n).removesuffix(".0") if "," in cell else cell for cell, n in pairs]
+            return cells
         cells = self.cells(name)
         if name not in FILE_COLUMNS:
             with contextlib.suppress(ValueError):
                 cells = self._as_plain_numbers(cells)
-            cells = [standard_cell(name, cell) for cell in one_spelling(cells)]
+            cells = one_spelling(cells)
+            if has_standard_cells(name):
+                standard = {cell: standard_cell(name, cell) for cell in set(cells)}
+                cells = list(map(standard.__getitem__, cells))
         check_words(name, cells, (f"row {row}" for row in self.rows), self.source)
         return cells
+
+    def measured(self, name: str) -> Floats | None:
+        """The numbers of a column of plain ones that mostly differ, whose text needs no checks."""
+        column = self.columns.get(name)
+        is_special = name in (*ID_COLUMNS, *FILE_COLUMNS, "scan_date") or has_standard_cells(name)
+        if is_special or not isinstance(column, SplitColumn):
+            return None
+        values, others = column.numbers(self.mark)
+        return None if len(others) or len(np.unique(values)) <= len(self) / 2 else values
 
     def numbers(self, name: str) -> Floats:
         """The column as numbers, NaN where a cell says that there is none."""
         cells = self.columns[name]
+        if not isinstance(cells, SplitColumn):
+            return self._parsed(name, cells, range(len(self)))
+        values, rows = cells.numbers(self.mark)
+        if len(rows):
+            values[rows] = self._parsed(name, cells[rows], rows.tolist())
+        return values
+
+    def plain_numbers(self, name: str) -> Floats:
+        """As far as they were read while the file was split; NaN for any other cell."""
+        if not isinstance(column := self.columns[name], SplitColumn):
+            return np.full(len(self), np.nan)
+        values, others = column.numbers(self.mark)
+        values[others] = np.nan
+        return values
+
+    def _parsed(self, name: str, cells: Sequence[str], rows: Sequence[int]) -> Floats:
         text = "".join(cells)
         if self.mark and "_" not in text and (self.mark == "." or "." not in text):
             with contextlib.suppress(ValueError):
-                if self.mark == ",":
-                    cells = [cell.replace(",", ".") for cell in cells]
-                filled = cells if all(cells) else [cell or "nan" for cell in cells]
+                plain = [cell.replace(",", ".") for cell in cells] if self.mark == "," else cells
+                filled = plain if all(plain) else [cell or "nan" for cell in plain]
                 values = np.fromiter(map(float, filled), np.float64, len(cells))
                 return np.where(np.isfinite(values), values, np.nan)
-        return np.array([self.number(name, index) for index in range(len(self))])
+        return np.array([self._number(name, *each) for each in zip(rows, cells, strict=True)])
 
     def number(self, name: str, index: int) -> float:
-        cell = self.columns[name][index]
+        return self._number(name, index, self.columns[name][index])
+
+    def _number(self, name: str, index: int, cell: str) -> float:
         if isinstance(cell, StoredNumber):
             return float(cell)
         try:
@@ -136,6 +173,8 @@ class UserTable:
         return decimal_mark(sample) or ("." if self.separator == "," else "")
 
     def require_unique(self, name: str, ids: Sequence[str]) -> None:
+        if len(set(ids)) == len(ids):
+            return
         rows_of = defaultdict(list)
         for row, each in zip(self.rows, ids, strict=True):
             rows_of[each].append(str(row))
@@ -156,19 +195,20 @@ class UserTable:
 
     def _as_plain_numbers(self, cells: list[str]) -> list[str]:
         """A column of numbers, such as age, with 61,5 as 61.5 and n/a as empty. 007 stays 007."""
-        distinct = dict(zip(cells, cells, strict=True))
-        for cell in itertools.filterfalse(_PLAIN_NUMBER.fullmatch, distinct):
+        mended = {}
+        for cell in itertools.filterfalse(_PLAIN_NUMBER.fullmatch, set(cells)):
             if "," in cell and "." not in cell and self.mark != ",":
                 raise ValueError("where decimals have points, 1,2 is a list")
             is_error = cell.startswith("#") and mended_number(cell) is not None
             number = math.nan if is_error else parse_number(cell, self.mark)
-            distinct[cell] = cell_text(number).removesuffix(".0")
-        plain = [distinct[cell] for cell in cells]
+            mended[cell] = cell_text(number).removesuffix(".0")
+        plain = list(map(mended.get, cells, cells)) if mended else cells
         return plain if any(plain) else cells
 
     def ids(self, name: str) -> list[str]:
         ids = self.cells(name)
-        for index, each in enumerate(ids):
+        text = "".join(ids)
+        for index, each in enumerate(ids if "+" in text or "#" in text else ()):
             if _ROUNDED_ID.fullmatch(each):
                 cause = f"a spreadsheet has rounded the id to {each}; type it again, as text"
                 raise self.error(index, name, cause)
@@ -180,14 +220,15 @@ class UserTable:
         return ids
 
     def _dates(self, name: str) -> list[str]:
-        cells, dates = self.cells(name), []
-        day_first = day_comes_first(cells)
-        for index, cell in enumerate(cells):
+        cells = self.cells(name)
+        dates = dict.fromkeys(cells, "")
+        day_first = day_comes_first(list(dates))
+        for cell in dates:
             try:
-                dates.append(parse_date(cell, day_first))
+                dates[cell] = parse_date(cell, day_first)
             except ValueError as error:
-                raise self.error(index, name, error) from error
-        return dates
+                raise self.error(cells.index(cell), name, error) from error
+        return [dates[cell] for cell in cells]
 
 
 def read_user_table(path: Path, sheet: str = "", option: str = "sheet") -> UserTable:
@@ -211,28 +252,14 @@ def table_from_grids(grids: Sequence[Grid], source: str, option: str = "sheet") 
         typed_names[0] = ""
     names = _column_names(typed_names, source)
     width = len(typed_names)
-    last_named = max(names)
-    rows, body, short_rows = [], [], []
-    for number, row in numbered:
-        if not any(map(str.strip, row)):
-            continue
-        if any(map(str.strip, row[width:])):
-            raise InputError(
-                f"{source}, row {number} has more cells than the header has names; name each "
-                f"column, and put quotation marks round any cell that holds a separator"
-            )
-        if grid.separator and len(row) <= last_named:
-            short_rows.append(number)
-        rows.append(number)
-        check_extent(len(rows), len(rows) * width, source)
-        body.append(row)
-    if body:
-        _refuse_summary_row(body[-1], rows[-1], source)
-    # Short rows are filled out only now, so that a table past the limit never takes that memory.
-    by_place = list(itertools.islice(itertools.zip_longest(*body, fillvalue=""), width))
-    by_place += [("",) * len(body)] * (width - len(by_place))
+    short_rows: list[int] = []
+    rows, by_place = (
+        grid.text and split_columns(grid.text, grid.separator, header_row, width)
+    ) or _columns(numbered, width, max(names) if grid.separator else -1, short_rows, source)
+    if rows:
+        _refuse_summary_row(by_place[0][-1], rows[-1], source)
     columns = {name: by_place[place] for place, name in names.items()}
-    private = tuple(name for name, cells in columns.items() if _is_private(name, cells))
+    private = _private_columns(columns, may_hold_names=not grid.text or "^" in grid.text)
     kept: dict[str, Sequence[str]] = {n: cells for n, cells in columns.items() if n not in private}
     unnamed = tuple(
         p + 1 for p in range(1, width) if p not in names and "".join(by_place[p]).strip()
@@ -259,6 +286,33 @@ def table_from_grids(grids: Sequence[Grid], source: str, option: str = "sheet") 
     )
 
 
+def _columns(
+    numbered: Iterator[tuple[int, list[str]]],
+    width: int,
+    last_needed: int,
+    short_rows: list[int],
+    source: str,
+) -> tuple[list[int], list[Sequence[str]]]:
+    """The numbers of the filled rows, and their columns. Adds to `short_rows`."""
+    rows, body = [], []
+    for number, row in numbered:
+        if not any(map(str.strip, row)):
+            continue
+        if any(map(str.strip, row[width:])):
+            raise InputError(
+                f"{source}, row {number} has more cells than the header has names; name each "
+                f"column, and put quotation marks round any cell that holds a separator"
+            )
+        if len(row) <= last_needed:
+            short_rows.append(number)
+        rows.append(number)
+        check_extent(len(rows), len(rows) * width, source)
+        body.append(row)
+    # Short rows are filled out only now, so that a table past the limit never takes that memory.
+    by_place = list(itertools.islice(itertools.zip_longest(*body, fillvalue=""), width))
+    return rows, [*by_place, *[("",) * len(body)] * (width - len(by_place))]
+
+
 def _has_shifted_headings(names: dict[int, str], by_place: Sequence[Sequence[str]]) -> bool:
     """A full, unnamed column follows the features, and the first could hold the rows' names."""
     last = max(names)
@@ -269,9 +323,14 @@ def _has_shifted_headings(names: dict[int, str], by_place: Sequence[Sequence[str
     return is_numbers and len(set(by_place[0])) == len(extra)
 
 
-def _is_private(name: str, cells: Sequence[str]) -> bool:
+def _private_columns(columns: dict[str, Sequence[str]], may_hold_names: bool) -> tuple[str, ...]:
     """R calls the column of features "name" when it puts one value in each row."""
-    return is_private(name, cells) and not any(map(names_a_feature, cells[:100]))
+    return tuple(
+        name
+        for name, cells in columns.items()
+        if is_private(name, cells if may_hold_names else ())
+        and not any(map(names_a_feature, cells[:100]))
+    )
 
 
 def _column_names(typed: Sequence[str], source: str) -> dict[int, str]:
@@ -294,6 +353,6 @@ def _column_names(typed: Sequence[str], source: str) -> dict[int, str]:
     return names
 
 
-def _refuse_summary_row(row: Sequence[str], number: int, source: str) -> None:
-    if (word := row[0].strip().rstrip(":")).casefold() in _SUMMARY_WORDS:
+def _refuse_summary_row(first_cell: str, number: int, source: str) -> None:
+    if (word := first_cell.strip().rstrip(":")).casefold() in _SUMMARY_WORDS:
         raise InputError(f"{source}, row {number} ({word}) is not a nodule; delete that row")
