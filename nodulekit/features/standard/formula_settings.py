@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from nodulekit.imaging.volume import Floats, Integers
+
 INTENSITY_CLASSES = ("firstorder", "glcm", "gldm", "glrlm", "glszm", "ngtdm")
 
-WEIGHTING_NORMS = {"manhattan": 1.0, "euclidean": 2.0, "infinity": float("inf")}
+WEIGHTING_NORMS = {"manhattan": 1.0, "euclidean": 2.0, "infinity": np.inf}
 """Besides these, "no_weighting" adds up the matrices of all directions as they are."""
 
 
@@ -28,3 +32,15 @@ class FormulaSettings:
     weighting: str | None = None
     extra: frozenset[str] = frozenset()
     skipped: frozenset[str] = frozenset()
+
+    def run_weights(self, directions: Integers, spacing_mm: Floats) -> Floats | None:
+        """The length of each step. None where features are averaged over directions instead."""
+        if self.weighting not in WEIGHTING_NORMS:
+            return np.ones(len(directions)) if self.weighting else None
+        steps_mm = directions * spacing_mm[::-1]
+        return np.asarray(np.linalg.norm(steps_mm, WEIGHTING_NORMS[self.weighting], axis=1))
+
+    def pair_weights(self, directions: Integers, spacing_mm: Floats) -> Floats | None:
+        """Near pairs count the most."""
+        lengths_mm = self.run_weights(directions, spacing_mm)
+        return None if lengths_mm is None else np.exp(-(lengths_mm**2))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from nodulekit.errors import InputError
 from nodulekit.features import names
 from nodulekit.features.standard.first_order import distribution_features, histogram_features
-from nodulekit.features.standard.formula_settings import WEIGHTING_NORMS, FormulaSettings
+from nodulekit.features.standard.formula_settings import FormulaSettings
 from nodulekit.features.standard.texture.glcm import glcm_features
 from nodulekit.features.standard.texture.gldm import gldm_features
 from nodulekit.features.standard.texture.glrlm import glrlm_features
@@ -66,11 +66,11 @@ def stack_features(
 
 
 def grey_levels(stored: NDArray[Any], settings: FormulaSettings) -> NDArray[np.uint16]:
-    """The edges of a count of bins depend on the type that the values are stored in."""
+    """As in PyRadiomics, the last bits of the bin edges depend on the type of the values."""
     if settings.bin_count:
         return levels_by_count(stored, settings.bin_count).astype(np.uint16)
-    values = stored.astype(np.float64)
-    return levels_by_width(values, settings.bin_width, values.min()).astype(np.uint16)
+    values, width = stored.astype(np.float64), float(settings.bin_width)
+    return levels_by_width(values, width, stored.min()).astype(np.uint16)
 
 
 def _table(
@@ -93,25 +93,14 @@ def _table(
             del features["Skewness"], features["Kurtosis"]
         return features | histogram_features(near.histogram)
 
-    pair_weights = run_weights = None
-    if settings.weighting == "no_weighting":
-        pair_weights, run_weights = np.ones(len(far.steps)), np.ones(len(near.steps))
-    elif settings.weighting:
-        pair_mm, run_weights = (
-            np.linalg.norm(
-                grey.directions * spacing_mm[::-1], WEIGHTING_NORMS[settings.weighting], 1
-            )
-            for grey in (far, near)
-        )
-        pair_weights = np.exp(-(pair_mm**2))
-
+    pair_weights = settings.pair_weights(far.directions, spacing_mm)
     formulas = {
         "firstorder": first_order,
         "glcm": lambda: glcm_features(
             far, symmetric=settings.symmetric_glcm, weights=pair_weights, skipped=settings.skipped
         ),
         "gldm": lambda: gldm_features(far, settings.gldm_alpha),
-        "glrlm": lambda: glrlm_features(near, run_weights),
+        "glrlm": lambda: glrlm_features(near, settings.run_weights(near.directions, spacing_mm)),
         "glszm": lambda: glszm_features(near),
         "ngtdm": lambda: ngtdm_features(far),
     }

@@ -1,9 +1,10 @@
 """Grey level co-occurrence: how often two levels are neighbours along a direction."""
 
-from collections.abc import Container
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nodulekit.features.standard.texture.grey_levels import GreyLevels
 from nodulekit.features.standard.texture.matrices import (
@@ -29,114 +30,152 @@ def glcm_features(
     skipped: Container[str] = (),
 ) -> Features:
     """The mean over the directions that have a pair of voxels. NaN where none has."""
-    formulas = PairFormulas(grey.histogram, symmetric, skipped)
-    return grey.over_directions(lambda batch: _count(grey, batch, symmetric), formulas, weights)
+    names = [name for name in FORMULAS if name not in skipped]
+    return grey.over_directions(
+        lambda directions: _count(grey, directions, symmetric),
+        lambda pairs: pair_features(pairs, grey.histogram, symmetric, names),
+        weights,
+    )
 
 
 def _count(grey: GreyLevels, directions: slice, symmetric: bool) -> Matrices:
+    ahead, cells = grey.ahead[directions], grey.span**2
+    short = key_type((len(ahead) + 1) * grey.regions * cells)
+    keys = pair_cells(grey.own, ahead, grey.span, symmetric).astype(short, copy=False)
+    keys += (grey.region * cells).astype(short)
+    keys += np.arange(len(ahead), dtype=short)[:, None] * (grey.regions * cells)
+    return Matrices(*tally(keys[ahead != 0]), grey.span, grey.span)
+
+
+def pair_cells(i: np.ndarray, j: np.ndarray, span: int, symmetric: bool) -> NDArray[np.int32]:
     """A symmetric matrix counts a pair once, in the row of its lower level."""
-    i, j, span = grey.own, grey.ahead[directions], grey.span
     if symmetric:
         i, j = np.minimum(i, j), np.maximum(i, j)
-    size = grey.regions * span * span
-    short = key_type((len(j) + 1) * size)
-    keys = np.multiply(i, span, dtype=short) + j
-    keys += (grey.region * (span * span)).astype(short)
-    keys += np.arange(len(j), dtype=short)[:, None] * size
-    return Matrices(*tally(keys[grey.ahead[directions] != 0]), span, span)
+    return np.multiply(i, span, dtype=np.int32) + j
 
 
-@dataclass(frozen=True, eq=False)
-class PairFormulas:
-    """`histogram` has a row for each region: some features depend on all the levels in it."""
-
-    histogram: Integers
-    symmetric: bool = True
-    skipped: Container[str] = ()
-
-    def __call__(self, pairs: Matrices) -> Features:
-        present, region = self.histogram > 0, pairs.numbers % len(self.histogram)
-        highest_level = pairs.span - 1 - present[:, ::-1].argmax(axis=1)
-        rows, columns = (pairs.counts_by(side, pairs.span) for side in (pairs.level, pairs.column))
-        if self.symmetric:
-            # The full matrix holds every pair twice: on both sides of its diagonal, or on it.
-            p = pairs.share * (0.5 + 0.5 * (pairs.level == pairs.column))
-            first = second = _Margin(rows + columns, 2 * pairs.total)
-        else:
-            p = pairs.share
-            first, second = _Margin(rows, rows.sum(axis=1)), _Margin(columns, columns.sum(axis=1))
-        features = (
-            _sums(pairs, first, second)
-            | _differences(pairs, highest_level, region)
-            | _dependence(pairs, p, first, second)
-        )
-        if "MCC" not in self.skipped:
-            features["MCC"] = maximal_correlation(pairs, p, first.p, second.p, self.symmetric)
-            features["MCC"][present.sum(axis=1)[region] == 1] = 1.0
-        return features
+def pair_features(
+    pairs: Matrices, histogram: Integers, symmetric: bool, names: Iterable[str]
+) -> Features:
+    """`histogram` has a row for each region, as some features depend on all the levels in it."""
+    glcm = _Glcm(pairs, histogram, symmetric)
+    return {name: FORMULAS[name](glcm) for name in names}
 
 
 class _Margin:
-    """The distribution of a whole number, such as a pair's first level, a row for each matrix."""
+    """The distribution of a whole number `k`, such as a pair's first level, for each matrix."""
 
     def __init__(self, counts: Floats, total: Floats) -> None:
-        values = np.arange(counts.shape[1], dtype=np.float64)
+        self.k = np.arange(counts.shape[1], dtype=np.float64)
         self.p = counts / total[:, None]
-        self.mean = self.p @ values
-        deviation = values - self.mean[:, None]
-        self.variance = row_products(self.p * deviation, deviation)
-        self.entropy = entropy(self.p)
+        self.mean = self.p @ self.k
+
+    @cached_property
+    def variance(self) -> Floats:
+        squared = self.k - self.mean[:, None]
+        return row_products(self.p, np.square(squared, out=squared))
+
+    @cached_property
+    def entropy(self) -> Floats:
+        return entropy(self.p)
 
 
-def _sums(pairs: Matrices, first: _Margin, second: _Margin) -> Features:
-    sums = pairs.level + pairs.column
-    average = pairs.sum(pairs.count * sums) / pairs.total
-    deviation = sums - pairs.per_cell(average)
-    squared = deviation * deviation
-    weighted = pairs.share * squared
-    tendency = pairs.sum(weighted)
-    # The variance of i + j is that of i, that of j, and twice their covariance.
-    covariance = (tendency - first.variance - second.variance) / 2
-    return {
-        "Autocorrelation": covariance + first.mean * second.mean,
-        "ClusterProminence": pairs.sum(weighted * squared),
-        "ClusterShade": pairs.sum(weighted * deviation),
-        "ClusterTendency": tendency,
-        "Correlation": ratio(covariance, np.sqrt(first.variance * second.variance), otherwise=1.0),
-        "JointAverage": first.mean,
-        "SumAverage": average,
-        "SumEntropy": entropy(pairs.counts_by(sums) / pairs.total[:, None]),
-        "SumSquares": first.variance,
-    }
+class _Glcm:
+    """What the formulas share. Each part is computed only if a wanted feature needs it."""
+
+    def __init__(self, pairs: Matrices, histogram: Integers, symmetric: bool) -> None:
+        self.pairs, self._symmetric = pairs, symmetric
+        self._present, self._region = histogram > 0, pairs.numbers % len(histogram)
+
+    @cached_property
+    def p(self) -> Floats:
+        """A symmetric matrix holds every pair twice: on both sides of its diagonal, or on it."""
+        share, is_off_diagonal = self.pairs.share, self.pairs.level != self.pairs.column
+        return share / (1 + is_off_diagonal.view(np.uint8)) if self._symmetric else share
+
+    @cached_property
+    def i(self) -> _Margin:
+        pairs = self.pairs
+        counts = pairs.counts_by(pairs.level, pairs.span)
+        if self._symmetric:
+            counts += pairs.counts_by(pairs.column, pairs.span)
+        return _Margin(counts, counts.sum(axis=1))
+
+    @cached_property
+    def j(self) -> _Margin:
+        if self._symmetric:
+            return self.i
+        counts = self.pairs.counts_by(self.pairs.column, self.pairs.span)
+        return _Margin(counts, counts.sum(axis=1))
+
+    @cached_property
+    def difference(self) -> _Margin:
+        pairs = self.pairs
+        return _Margin(pairs.counts_by(np.abs(pairs.column - pairs.level)), pairs.total)
+
+    @cached_property
+    def sums(self) -> Integers:
+        return self.pairs.level + self.pairs.column
+
+    @cached_property
+    def cluster(self) -> list[Floats]:
+        """The second, third and fourth moments of i + j about its mean."""
+        deviation = self.sums - self.pairs.per_cell(self.i.mean + self.j.mean)
+        term = self.pairs.share * deviation
+        return [self.pairs.sum(np.multiply(term, deviation, out=term)) for _ in range(3)]
+
+    @cached_property
+    def covariance(self) -> Floats:
+        """The variance of i + j is that of i, that of j, and twice their covariance."""
+        return (self.cluster[0] - self.i.variance - self.j.variance) / 2
+
+    @cached_property
+    def joint_entropy(self) -> Floats:
+        return 0.0 - self.pairs.mean(np.log2(self.p))
+
+    @cached_property
+    def information(self) -> Floats:
+        """Imc2 takes a root of it, which would make a rounding error visible."""
+        bits = self.i.entropy + self.j.entropy - self.joint_entropy
+        return np.where(bits < _ROUNDING_BITS, 0.0, bits)
+
+    def inverse_difference(self, power: int, *, normalized: bool = False) -> Floats:
+        p, k = self.difference.p, self.difference.k
+        if not normalized:
+            return p @ (1 / (1 + k**power))
+        highest_level = self.pairs.span - 1 - self._present[:, ::-1].argmax(axis=1)
+        by_region = p @ (1 / (1 + (k[:, None] / highest_level) ** power))
+        return np.asarray(by_region[np.arange(len(p)), self._region])
+
+    def maximal_correlation(self) -> Floats:
+        """As in PyRadiomics, it is 1 for a region of one level."""
+        found = maximal_correlation(self.pairs, self.p, self.i.p, self.j.p, self._symmetric)
+        return np.where(self._present.sum(axis=1)[self._region] == 1, 1.0, found)
 
 
-def _differences(pairs: Matrices, highest_level: Integers, region: Integers) -> Features:
-    difference = _Margin(pairs.counts_by(np.abs(pairs.column - pairs.level)), pairs.total)
-    p = difference.p
-    k = np.arange(p.shape[1], dtype=np.float64)
-    relative, matrix = k[:, None] / highest_level, np.arange(len(p))
-    return {
-        "Contrast": p @ k**2,
-        "DifferenceAverage": difference.mean,
-        "DifferenceEntropy": difference.entropy,
-        "DifferenceVariance": difference.variance,
-        "Id": p @ (1 / (1 + k)),
-        "Idm": p @ (1 / (1 + k**2)),
-        "Idmn": (p @ (1 / (1 + relative**2)))[matrix, region],
-        "Idn": (p @ (1 / (1 + relative)))[matrix, region],
-        "InverseVariance": p[:, 1:] @ (1 / k[1:] ** 2),
-    }
-
-
-def _dependence(pairs: Matrices, p: Floats, first: _Margin, second: _Margin) -> Features:
-    joint_entropy = 0.0 - pairs.mean(np.log2(p))
-    information = first.entropy + second.entropy - joint_entropy
-    # Imc2 takes a root, which would make a rounding error visible.
-    information[information < _ROUNDING_BITS] = 0.0
-    return {
-        "Imc1": ratio(0.0 - information, np.maximum(first.entropy, second.entropy), otherwise=0.0),
-        "Imc2": np.sqrt(1 - np.exp(-2 * information)),
-        "JointEnergy": pairs.mean(p),
-        "JointEntropy": joint_entropy,
-        "MaximumProbability": np.maximum.reduceat(p, pairs.starts),
-    }
+FORMULAS: dict[str, Callable[[_Glcm], Floats]] = {
+    "Autocorrelation": lambda m: m.covariance + m.i.mean * m.j.mean,
+    "ClusterProminence": lambda m: m.cluster[2],
+    "ClusterShade": lambda m: m.cluster[1],
+    "ClusterTendency": lambda m: m.cluster[0],
+    "Contrast": lambda m: m.difference.p @ m.difference.k**2,
+    "Correlation": lambda m: ratio(m.covariance, np.sqrt(m.i.variance * m.j.variance), 1.0),
+    "DifferenceAverage": lambda m: m.difference.mean,
+    "DifferenceEntropy": lambda m: m.difference.entropy,
+    "DifferenceVariance": lambda m: m.difference.variance,
+    "Id": lambda m: m.inverse_difference(1),
+    "Idm": lambda m: m.inverse_difference(2),
+    "Idmn": lambda m: m.inverse_difference(2, normalized=True),
+    "Idn": lambda m: m.inverse_difference(1, normalized=True),
+    "Imc1": lambda m: ratio(0.0 - m.information, np.maximum(m.i.entropy, m.j.entropy), 0.0),
+    "Imc2": lambda m: np.sqrt(1 - np.exp(-2 * m.information)),
+    "InverseVariance": lambda m: m.difference.p[:, 1:] @ (1 / m.difference.k[1:] ** 2),
+    "JointAverage": lambda m: m.i.mean,
+    "JointEnergy": lambda m: m.pairs.mean(m.p),
+    "JointEntropy": lambda m: m.joint_entropy,
+    "MCC": lambda m: m.maximal_correlation(),
+    "MaximumProbability": lambda m: np.maximum.reduceat(m.p, m.pairs.starts),
+    "SumAverage": lambda m: m.i.mean + m.j.mean,
+    "SumEntropy": lambda m: entropy(m.pairs.counts_by(m.sums) / m.pairs.total[:, None]),
+    "SumSquares": lambda m: m.i.variance,
+}

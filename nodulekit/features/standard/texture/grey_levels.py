@@ -109,23 +109,9 @@ class GreyLevels:
         formulas: Callable[[Matrices], Features],
         weights: Floats | None,
     ) -> Features:
-        """The mean over directions or, with `weights`, the features of the summed matrices.
-
-        `count` gives a matrix for each direction and region, regions running fastest.
-        """
-        stacks: Iterable[Matrices] = map(count, self.direction_batches())
-        if weights is not None:
-            stacks = [self._summed(stacks, weights)]
-        return mean_by_region(stacks, formulas, self.regions)
-
-    def _summed(self, stacks: Iterable[Matrices], weights: Floats) -> Matrices:
-        cells = []
-        for batch, stack in zip(self.direction_batches(), stacks, strict=True):
-            direction, region = np.divmod(stack.per_cell(stack.numbers), self.regions)
-            weighted = stack.count * weights[batch][direction]
-            cells.append((region * self.span + stack.level, stack.column, weighted))
-        row, column, weighted = map(np.concatenate, zip(*cells, strict=True))
-        return Matrices.counting(row, column, self.span, weighted)
+        batches = self.direction_batches()
+        by_batch = None if weights is None else [weights[batch] for batch in batches]
+        return over_directions(map(count, batches), formulas, self.regions, by_batch)
 
     def _levels_at(self, steps: Integers) -> NDArray[np.unsignedinteger]:
         outside = np.zeros(self.images, self.own.dtype)
@@ -138,10 +124,19 @@ class GreyLevels:
         return levels.reshape(len(steps), -1)
 
 
-def mean_by_region(
-    stacks: Iterable[Matrices], formulas: Callable[[Matrices], Features], regions: int
+def over_directions(
+    stacks: Iterable[Matrices],
+    formulas: Callable[[Matrices], Features],
+    regions: int,
+    weights: Iterable[Floats] | None = None,
 ) -> Features:
-    """A matrix's number gives its region, as regions run fastest. NaN for a region with none."""
+    """The mean over directions or, with `weights`, the features of the summed matrices.
+
+    Each stack has a matrix for some directions and each region, regions running fastest. A region
+    without any gets NaN.
+    """
+    if weights is not None:
+        stacks = [_summed(stacks, weights, regions)]
     total, matrices = 0.0, np.zeros(regions)
     names: list[str] = []
     for stack in stacks:
@@ -153,6 +148,16 @@ def mean_by_region(
         total = total + table.reshape(len(names), -1, regions).sum(axis=1)
         matrices += np.bincount(stack.numbers % regions, minlength=regions)
     return dict(zip(names, total / np.where(matrices > 0, matrices, np.nan), strict=True))
+
+
+def _summed(stacks: Iterable[Matrices], weights: Iterable[Floats], regions: int) -> Matrices:
+    cells = []
+    for stack, weight in zip(stacks, weights, strict=True):
+        direction, region = np.divmod(stack.per_cell(stack.numbers), regions)
+        row = region * stack.span + stack.level
+        cells.append((row, stack.column, stack.count * weight[direction]))
+    row, column, weighted = map(np.concatenate, zip(*cells, strict=True))
+    return Matrices.counting(row, column, stack.span, weighted)
 
 
 def levels_by_width(values: NDArray[Any], width: float, lowest: Floats | float) -> Integers:

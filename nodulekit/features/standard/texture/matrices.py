@@ -30,7 +30,6 @@ class Matrices:
         self.starts, self._cells = _stretches(matrix)
         self.numbers = matrix[self.starts].astype(np.intp)
         self.total = self.sum(self.count)
-        self.share = self.count / self.per_cell(self.total)
 
     @classmethod
     def counting(
@@ -47,6 +46,10 @@ class Matrices:
     @functools.cached_property
     def owner(self) -> Integers:
         return self.per_cell(np.arange(len(self.numbers)))
+
+    @functools.cached_property
+    def share(self) -> Floats:
+        return np.asarray(self.count / self.per_cell(self.total))
 
     def cells_of(self, owners: Integers) -> tuple[Integers, Integers]:
         """The cells of some matrices, and the place of each one's matrix among those."""
@@ -69,7 +72,8 @@ class Matrices:
     def counts_by(self, value: Integers, width: int | None = None) -> Floats:
         """Counts summed by a whole number that each cell has, a row for each matrix."""
         width = width or int(value.max(initial=0)) + 1
-        counts = np.bincount(self.owner * width + value, self.count, len(self.numbers) * width)
+        size = len(self.numbers) * width
+        counts = np.bincount(self.per_cell(np.arange(0, size, width)) + value, self.count, size)
         return np.asarray(counts, np.float64).reshape(-1, width)
 
 
