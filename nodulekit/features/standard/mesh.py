@@ -7,6 +7,7 @@ kind are known, so counting the kinds is enough. Arrays and vectors here are in 
 import functools
 import itertools
 import json
+import math
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,7 @@ EDGE_MIDDLES = CORNERS[np.array(EDGES)].mean(axis=1)
 TRIANGLES_FILE = Path(__file__).with_name("cube_triangles.json")
 """For each kind, its triangles as numbers of `EDGES`. Tools.validation.mesh writes it."""
 
-_DISTANCES_AT_ONCE = 2**18
+_DISTANCES_AT_ONCE = 2**16
 
 
 def area_and_volume(padded: NDArray[np.uint8], edges_mm: Floats) -> tuple[float, float]:
@@ -76,8 +77,13 @@ def longest_chord(points: Floats, plane: Integers) -> float:
 
 
 def _longest_from(starts: Integers, points: Floats, plane: Integers) -> float:
-    squared = sum((axis[starts, None] - axis) ** 2 for axis in points)
-    return float(np.sqrt((squared * (plane[starts, None] == plane)).max()))
+    # One matrix product gives all squared distances, as |a|^2 - 2 a.b + |b|^2.
+    lengths, ones = np.einsum("ij,ij->j", points, points), np.ones(len(plane))
+    from_start = np.array([*(-2 * points), lengths, ones]).T[starts]
+    squared = from_start @ np.array([*points, ones, lengths])
+    squared *= plane[starts, None] == plane
+    start, end = divmod(int(squared.argmax()), len(plane))
+    return math.dist(points[:, starts[start]], points[:, end]) if squared[start, end] else 0.0
 
 
 @functools.cache
