@@ -76,8 +76,7 @@ def why_not_hounsfield(volume: Volume) -> str:
         return f"much of it lies below {PADDING_HU}, far under air"
     # Without the intercept, soft tissue lies near 1000, and only the padding looks like air.
     bright = np.count_nonzero(values > 700)
-    dark = np.unique(values[values < -200], return_counts=True)[1]
-    if bright > 0.1 * values.size and dark.sum() - dark.max(initial=0) < 0.1 * bright:
+    if bright > 0.1 * values.size and _dark_but_not_padding(values) < 0.1 * bright:
         return (
             "much of it is as bright as bone and hardly any as dark as lung, as in MR, PET, or a "
             "CT whose rescale intercept was not applied"
@@ -92,6 +91,11 @@ def why_not_hounsfield(volume: Volume) -> str:
         f"its values run from {low:g} to {high:g} and show no air near -1000, as in MR, PET, a "
         "0-255 export, or a CT that was clipped to a window or lacks its rescale intercept"
     )
+
+
+def _dark_but_not_padding(values: NDArray[Any]) -> int:
+    counts = np.unique(values[values < -200], return_counts=True)[1]
+    return int(counts.sum() - counts.max(initial=0))
 
 
 def _without_padding(array: NDArray[Any], dtype: type[np.number[Any]]) -> NDArray[Any]:

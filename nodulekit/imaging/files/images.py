@@ -85,6 +85,10 @@ def read_header(path: Path) -> ImageHeader:
     require_parts(path)
     with reading(path):
         own = nifti.NiftiHeader.read(path) if _format(path) == _NIFTI else None
+        if own and (layout := own.plain_layout()):
+            size, dtype, matrix = layout
+            _require_room(path, size, 1)
+            return ImageHeader(empty_grid(size, matrix), 1, {}, dtype, own.transforms)
     with reading(path), _itk_reader(path, own) as reader:
         reader.ReadImageInformation()
         size, layers = reader.GetSize(), reader.GetNumberOfComponents()
@@ -93,10 +97,7 @@ def read_header(path: Path) -> ImageHeader:
                 f"{path} is a {len(size)}D image, so not a CT in HU or a mask of one; "
                 "give one 3D volume"
             )
-        require_size_within_limit((*size, layers) if layers > 1 else size, path)
-        stored_bytes = sum(file.stat().st_size for file in image_parts(path))
-        if math.prod(size) * layers > stored_bytes * _BEST_DEFLATE_RATIO:
-            raise EOFError
+        _require_room(path, size, layers)
         keys = reader.GetMetaDataKeys() if _format(path) == _NRRD else ()
         fields = {key: reader.GetMetaData(key) for key in keys if key.isascii()}
         sform, dtype = own.sform_that_itk_misreads if own else None, _dtype(reader.GetPixelID())
@@ -105,6 +106,14 @@ def read_header(path: Path) -> ImageHeader:
             has_two_sizes = own.has_two_voxel_sizes()
             return ImageHeader(grid, layers, {}, dtype, own.transforms, has_two_sizes, own.shown)
         return ImageHeader(grid, layers, fields, dtype)
+
+
+def _require_room(path: Path, size: tuple[int, ...], layers: int) -> None:
+    """In memory, and in the file."""
+    require_size_within_limit((*size, layers) if layers > 1 else size, path)
+    stored_bytes = sum(file.stat().st_size for file in image_parts(path))
+    if math.prod(size) * layers > stored_bytes * _BEST_DEFLATE_RATIO:
+        raise EOFError
 
 
 def read_voxels(path: Path, header: ImageHeader, rescale: bool = True) -> NDArray[Any]:

@@ -2,7 +2,7 @@
 
 ITK's reader takes a file that is cut short or damaged without a word: cut to 70%, a scan came back
 with 31% of its voxels wrong. Given a.nii.gz, it also reads the voxels of an a.nii beside it. So ITK
-is given the header alone, for the geometry, and the voxels are streamed here.
+is given at most the header, for the geometry, and the voxels are streamed here.
 """
 
 import functools
@@ -28,6 +28,7 @@ _SCANNER, _ALIGNED = 1, 2
 """Codes of a transform. Higher ones lead to a template, and not to the patient."""
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}
 _ITK_SQUARE_WITHIN = 3e-5
+_PLAIN_TYPES = {2: "u1", 4: "i2", 8: "i4", 16: "f4", 64: "f8", 256: "i1", 512: "u2"}
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,26 @@ class NiftiHeader:
 
     def values(self, kinds: str, offset: int) -> tuple[Any, ...]:
         return struct.unpack_from(self.order + kinds, self.content, offset)
+
+    def plain_layout(self) -> tuple[tuple[int, ...], np.dtype[Any], Floats] | None:
+        """Size, type and matrix of the usual file, whose axes lie along the patient's, in mm.
+
+        All programs read such a file alike. Asking ITK would take longer than reading a crop.
+        """
+        dimensions, *size = self.values("4h", 40)
+        kind, bits = self.values("2h", 70)
+        matrices, edges = list(self.transforms.values()), self.values("3f", 80)
+        is_plain = (
+            dimensions == 3
+            and min(size) > 0
+            and kind in _PLAIN_TYPES
+            and bits == 8 * np.dtype(_PLAIN_TYPES[kind]).itemsize
+            and self.content[123] & 7 not in _MM_PER_UNIT
+            and 0 < len(matrices) == sum(code != 0 for code in self.values("2h", 252))
+            and (matrices[0] == matrices[-1]).all()
+            and (np.abs(matrices[0][:3, :3]) == np.diag(edges)).all()
+        )
+        return (tuple(size), np.dtype(_PLAIN_TYPES[kind]), matrices[0]) if is_plain else None
 
     def for_itk(self) -> bytes:
         """A file with no extensions, no scaling to hide its type, and no sform to misread."""
@@ -163,6 +184,6 @@ def read_voxels(
 
 
 def _opened(path: Path) -> IO[bytes] | gzip.GzipFile:
-    with path.open("rb") as file:
+    with path.open("rb", buffering=0) as file:
         is_packed = file.read(2) == b"\x1f\x8b" and path.suffix.lower() != ".img"
     return gzip.GzipFile(path) if is_packed else path.open("rb")
