@@ -1,6 +1,7 @@
 """Lung nodule radiomics: from a click on a CT scan to an outline, features and a score.
 
-One nodule: `analyze` and `assess`. Cohorts, as pandas DataFrames: `extract`, `read_table`,
+One nodule: `analyze`, `assess` and `feature_maps`.
+Cohorts, as pandas DataFrames: `extract`, `read_table`,
 `harmonize`, `train`, `search`, `study`, `predict`, `report` and `risk`.
 Each name is imported on first use.
 """
@@ -10,7 +11,7 @@ import importlib
 __version__ = "0.2.0.dev0"
 
 _HOMES = {
-    "api.nodule": ("analyze", "assess"),
+    "api.nodule": ("analyze", "assess", "feature_maps"),
     "api.cohort": (
         "extract",
         "read_table",

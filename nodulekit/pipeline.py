@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from nodulekit.features.anchored_names import FINE_FEATURES, LOBULATION, SPICULA
 from nodulekit.features.descriptions import describe_feature
 from nodulekit.features.engine import FeatureEngine, OwnEngine
 from nodulekit.features.findings.findings import Findings, find
+from nodulekit.features.maps import feature_maps
 from nodulekit.features.names import is_steady_feature
 from nodulekit.features.roles import is_confirmed
 from nodulekit.features.settings import FeatureSettings, SliceSettings
@@ -245,6 +246,22 @@ def analyze(
         settings,
         faults=faults + scan_faults(scan, outline),
     )
+
+
+def maps_of(
+    scan: Volume,
+    region: Mark | Outline | Segmentation,
+    features: Iterable[str] | str,
+    radius: int,
+    settings: ExtractionSettings,
+) -> dict[str, Volume]:
+    """Feature maps inside the outline that `analyze` would describe."""
+    if isinstance(region, Mark):
+        region = segment(scan, region, settings.segmenter)
+    elif isinstance(region, Outline):
+        region, _ = checked(scan, region)
+    options = (settings.features, settings.parameters)
+    return feature_maps(scan, region.outline, features, radius, *options)
 
 
 def extraction_of(model: Model) -> ExtractionSettings:

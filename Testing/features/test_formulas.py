@@ -9,7 +9,7 @@ from nodulekit.errors import InputError
 from nodulekit.features.standard import stack_features as stacks
 from nodulekit.features.standard.formula_settings import FormulaSettings
 from nodulekit.features.standard.shape import shape_features
-from nodulekit.features.standard.shape_2d import SHAPE_2D_NAMES, shape_2d_features
+from nodulekit.features.standard.shape_2d import shape_2d_features
 from nodulekit.features.standard.stack_features import stack_features
 from nodulekit.features.standard.texture import grey_levels
 from Testing.features.agreement import SHAPE, SPACING_MM, lump, noise
@@ -114,5 +114,4 @@ def test_the_shape_of_one_plane_is_pyradiomics(axis, seed):
     mask = (noise(seed) > -400 + 250 * seed).take([4], axis)
     settings = {"force2D": True, "force2Ddimension": axis}
     expected = from_pyradiomics("shape2D", mask * 1.0, mask, ["SphericalDisproportion"], **settings)
-    assert tuple(expected)[:-1] == SHAPE_2D_NAMES
     assert shape_2d_features(mask, SPACING, axis) == pytest.approx(expected)

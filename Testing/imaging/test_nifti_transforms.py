@@ -9,6 +9,7 @@ import nodulekit
 from nodulekit.errors import InputError
 from nodulekit.imaging.files.images import read_header
 from nodulekit.imaging.files.masks import read_outlined, write_outline
+from nodulekit.imaging.files.nifti import NiftiHeader
 from nodulekit.imaging.outline import Outline
 from nodulekit.imaging.scan import read_scan
 from Testing.imaging.files import from_itk, list_segments, square_stack, write_nifti
@@ -115,3 +116,16 @@ def test_a_probability_map_with_a_slope_is_still_no_mask(tmp_path):
     stored = (MASK * np.linspace(40, 255, 28)).astype(np.uint8)
     with pytest.raises(InputError, match="probability map"):
         list_segments(write_nifti(tmp_path / "a.nii", stored, QFORM, scaling=(1 / 255, 0)))
+
+
+@pytest.mark.parametrize("signs", [(1, 1, 1), (-1, -1, 1), (1, -1, 1), (-1, 1, -1), (1, 1, -1)])
+@pytest.mark.parametrize("fields", [("sform",), ("qform",), ("sform", "qform")])
+def test_the_usual_header_is_read_without_itk_to_the_same_last_bit(tmp_path, signs, fields):
+    matrix = np.diag([*np.multiply(signs, (0.6640625, 0.7, 1.3)), 1])
+    matrix[:3, 3] = (-103.7, 41.3, -250.1)
+    for dtype in ("u1", "i1", "i2", "u2", "i4", "f4", "f8"):
+        path = write_nifti(tmp_path / "a.nii", MASK.astype(dtype), **dict.fromkeys(fields, matrix))
+        assert NiftiHeader.read(path).plain_layout()
+        header, expected = read_header(path), from_itk(sitk.ReadImage(str(path)))
+        assert (header.dtype, header.grid.array.shape) == (dtype, MASK.shape)
+        np.testing.assert_array_equal(header.grid.ijk_to_lps, expected.ijk_to_lps)

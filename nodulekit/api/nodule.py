@@ -11,7 +11,8 @@ import SimpleITK as sitk
 from nodulekit import pipeline
 from nodulekit.cohort.tables.columns import checked_cells
 from nodulekit.errors import InputError
-from nodulekit.imaging.files.images import from_itk
+from nodulekit.features.maps import DEFAULT_MAPS, DEFAULT_RADIUS
+from nodulekit.imaging.files.images import from_itk, write_image
 from nodulekit.imaging.files.label_images import segments_of_labels
 from nodulekit.imaging.files.masks import read_outlined
 from nodulekit.imaging.files.placement import in_frame_of
@@ -23,6 +24,7 @@ from nodulekit.imaging.scan import Scan, read_scan
 from nodulekit.imaging.segments import choose_segment
 from nodulekit.imaging.volume import Floats, Volume
 from nodulekit.models.model import Model
+from nodulekit.outputs import single_file
 from nodulekit.pipeline import Assessment, ExtractionSettings, Nodule
 from nodulekit.segmentation.marks import placed
 from nodulekit.segmentation.pictures import thumbnail
@@ -85,6 +87,34 @@ def assess(
         volume, marked, model, read.acquisition | checked_cells(columns), engine
     )
     return replace(found, nodule=_pictured(found.nodule, volume))
+
+
+def feature_maps(
+    scan: AnyScan,
+    region: AnyRegion,
+    features: Sequence[str] | str = DEFAULT_MAPS,
+    radius: int = DEFAULT_RADIUS,
+    settings: ExtractionSettings | None = None,
+    *,
+    series: str | None = None,
+    segment: str | int | None = None,
+    out: Path | str | None = None,
+    overwrite: bool = False,
+) -> dict[str, Volume]:
+    """First-order and GLCM features in a window round each voxel of one nodule.
+
+    `scan`, `region`, `series` and `segment` are as for `analyze`. `features` are names such as
+    "glcm_Contrast", a class, or "all". The window reaches `radius` voxels to each side.
+
+    Each map has an `array`, which is NaN outside the nodule, and its matrix `ijk_to_lps`. With
+    `out`, the maps are also saved in that folder as NRRD files.
+    """
+    volume, marked = _marked(_as_scan(scan, series), region, segment)
+    maps = pipeline.maps_of(volume, marked, features, radius, settings or ExtractionSettings())
+    for name in maps if out else ():
+        with single_file(Path(out or "", f"{name}.nrrd"), overwrite) as draft:
+            write_image(maps[name], draft)
+    return maps
 
 
 def _as_scan(scan: AnyScan, series: str | None) -> Scan:

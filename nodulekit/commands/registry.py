@@ -17,6 +17,7 @@ COMMANDS = {
     "discover": "pair the scans, boxes and outlines in a folder into a case list",
     "extract": "outline, measure and describe every nodule of a case list",
     "scenes": "extract every nodule of a folder of saved Slicer scenes",
+    "maps": "save maps of first-order and texture features inside each nodule",
     "merge": "combine several studies into one",
     "harmonize": "remove scanner effects from features, or apply a saved harmonizer",
     "train": "train a model and evaluate it by patient",

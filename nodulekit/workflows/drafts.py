@@ -11,9 +11,9 @@ from nodulekit.parallel.resume import fingerprint
 from nodulekit.storage import DRAFT_PREFIX, atomic_path, remove_folder, when_free
 
 
-def page_name(name: str) -> str:
+def page_name(name: str, suffix: str = ".html") -> str:
     """The key keeps apart ids that differ only in what a file name cannot hold."""
-    return f"{re.sub(r'[^A-Za-z0-9-]+', '_', unless_path(name))[:60]}_{case_key(name)[:6]}.html"
+    return f"{re.sub(r'[^A-Za-z0-9-]+', '_', unless_path(name))[:60]}_{case_key(name)[:6]}{suffix}"
 
 
 @contextlib.contextmanager

@@ -20,12 +20,14 @@ class Patch:
     """Values and mask as equal arrays, indexed [k, j, i]. The mask may be empty.
 
     Values outside the mask mean nothing, unless the patch was made for filters. Then `image` is
-    all that PyRadiomics would filter, and the patch begins at its voxel `start`.
+    all that PyRadiomics would filter, and the patch begins at its voxel `start`. `first_ijk` is
+    where the first voxel lies in the scan.
     """
 
     values: NDArray[Any]
     mask: NDArray[np.bool_]
     spacing_mm: Floats
+    first_ijk: Floats | Integers
     image: Volume | None = None
     start: Integers | int = 0
 
@@ -51,9 +53,10 @@ def resample(
     new_mm = np.where((inside.size > 1) & (wanted_mm > 0), wanted_mm, old_mm)
     if (np.abs(old_mm - new_mm) <= 1e-8 + 1e-5 * new_mm).all():
         if voxel_mm is None or not for_filters:
-            return Patch(crop.array, inside.array, old_mm, scan if for_filters else None, start)
+            whole = scan if for_filters else None
+            return Patch(crop.array, inside.array, old_mm, start, whole, start)
         image = scan.crop(start - padding, start + inside.size + padding)
-        return Patch(crop.array, inside.array, old_mm, image, np.minimum(start, padding))
+        return Patch(crop.array, inside.array, old_mm, start, image, np.minimum(start, padding))
 
     positions = _new_grid(scan, start, inside.size, new_mm, padding, for_filters)
     padded = np.zeros(inside.size[::-1] + 2, bool)
@@ -70,10 +73,11 @@ def resample(
 
     values = interpolate(scan, positions, wanted, interpolator)
     values = np.trunc(values) if is_hu and is_whole(crop.array) else values.astype(crop.array.dtype)
+    first_ijk = np.array([axis.flat[0] for axis in positions])
     if not for_filters:
-        return Patch(values, mask, new_mm)
+        return Patch(values, mask, new_mm, first_ijk)
     values[~wanted] = 0
-    return Patch(values, mask, new_mm, Volume.axial(values, new_mm))
+    return Patch(values, mask, new_mm, first_ijk, Volume.axial(values, new_mm))
 
 
 def with_scan_within_limit(scan: Volume, outline: Outline) -> tuple[Volume, Outline]:

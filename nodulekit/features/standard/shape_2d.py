@@ -9,12 +9,6 @@ from nodulekit.features.standard.mesh import longest_chord, vertices
 from nodulekit.features.standard.shape import axis_lengths_mm
 from nodulekit.imaging.volume import Floats
 
-SHAPE_2D_NAMES = (
-    *("Elongation", "MajorAxisLength", "MaximumDiameter", "MeshSurface", "MinorAxisLength"),
-    *("Perimeter", "PerimeterSurfaceRatio", "PixelSurface", "Sphericity"),
-)
-"""PyRadiomics' default ones, in its order."""
-
 # Of a square between four pixels, by how many are in the mask. Two diagonal pixels stay apart.
 _AREA_BY_CORNERS = np.array([0, 1 / 8, 1 / 2, 7 / 8, 1])
 

@@ -25,16 +25,19 @@ Mask = NDArray[np.bool_]
 
 
 def volume_features(scan: Volume, outline: Outline, recipe: Recipe) -> FeatureValues:
+    return patch_features(prepared(scan, outline, recipe, recipe.has_filters), recipe)
+
+
+def prepared(scan: Volume, outline: Outline, recipe: Recipe, for_filters: bool = False) -> Patch:
     if recipe.normal_scale:
         scan = normalized(scan, recipe.normal_scale, recipe.normal_limit_sd)
     # Resampling to the scan's own spacing only crops it.
     voxel_mm = recipe.voxel_mm or ((0.0,) * 3 if recipe.is_cropped else None)
-    patch = resample(
+    return resample(
         *(scan, outline, voxel_mm, recipe.interpolator, recipe.padding),
-        for_filters=recipe.has_filters,
+        for_filters=for_filters,
         is_hu=not recipe.normal_scale,
     )
-    return patch_features(patch, recipe)
 
 
 def patch_features(patch: Patch, recipe: Recipe) -> FeatureValues:
@@ -44,7 +47,7 @@ def patch_features(patch: Patch, recipe: Recipe) -> FeatureValues:
     if not voxels:
         reason = "the outline is too small to hold a voxel of the resampled grid"
         return FeatureValues.of(recipe.columns, {}, reason)
-    kept, out_of_range = _resegmented(patch, recipe)
+    kept, out_of_range = resegmented(patch, recipe)
     kept_voxels = np.count_nonzero(kept)
     if reason := _why_too_small(kept, recipe):
         return FeatureValues.of(recipe.columns, {}, reason if kept_voxels else out_of_range)
@@ -70,7 +73,7 @@ def patch_features(patch: Patch, recipe: Recipe) -> FeatureValues:
     return FeatureValues(values, {name: missing.get(name, out_of_range) for name in absent})
 
 
-def _resegmented(patch: Patch, recipe: Recipe) -> tuple[Mask, str]:
+def resegmented(patch: Patch, recipe: Recipe) -> tuple[Mask, str]:
     """The voxels in range, and what to say if there are none. The filters play no part in it."""
     inside, limits = patch.values[patch.mask], recipe.kept_range or (-math.inf,)
     if recipe.kept_range and recipe.range_mode == "relative":
