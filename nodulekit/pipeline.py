@@ -14,7 +14,7 @@ from nodulekit.features.anchored import anchored_features
 from nodulekit.features.anchored_names import FINE_FEATURES, LOBULATION, SPICULATION
 from nodulekit.features.descriptions import describe_feature
 from nodulekit.features.engine import FeatureEngine, OwnEngine
-from nodulekit.features.findings.findings import Findings, find
+from nodulekit.features.findings.findings import Findings, find, steady_features
 from nodulekit.features.maps import feature_maps
 from nodulekit.features.names import is_steady_feature
 from nodulekit.features.roles import is_confirmed
@@ -308,7 +308,7 @@ def assess_nodule(
     scores = [prediction.score]
     for outline in nodule.segmentation.alternatives:
         if all(map(is_steady_feature, model.needed_features)):
-            other = replace(nodule, features=_explained(find(*squared(scan, outline))[1]))
+            other = replace(nodule, features=_explained(steady_features(*squared(scan, outline))))
         elif set(model.needed_features) <= FINE_FEATURES.keys():
             other = replace(nodule, features=_explained(anchored_features(*squared(scan, outline))))
         else:

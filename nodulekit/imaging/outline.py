@@ -41,11 +41,13 @@ class Outline(Volume):
         tight = self.tight()
         start = tight.offset_in(scan)
         crop = scan.crop(start - margin, start + tight.size + margin)
-        return crop, tight.on_grid_of(crop)
+        return crop, tight._placed_in(crop, np.minimum(start, margin))
 
     def on_grid_of(self, grid: Volume) -> "Outline":
         """The same voxels in an array the shape of `grid`, which must share this one's grid."""
-        offset = self.offset_in(grid)
+        return self._placed_in(grid, self.offset_in(grid))
+
+    def _placed_in(self, grid: Volume, offset: Integers) -> "Outline":
         if not offset.any() and self.array.shape == tuple(grid.size[::-1]):
             return Outline(self.array.copy(), grid.ijk_to_lps)
         overlap = self.crop(-offset, grid.size - offset)
@@ -56,10 +58,13 @@ class Outline(Volume):
 
     def dice(self, other: "Outline") -> float:
         """Overlap with an outline on the same grid: 0 for none, 1 for identical."""
-        own = np.argwhere(self.array) + self.offset_in(other)[::-1]
-        inside = ((own >= 0) & (own < other.array.shape)).all(axis=1)
-        shared = other.array[tuple(own[inside].T)].sum()
-        return float(2 * shared / (len(own) + other.array.sum()))
+        offset = self.offset_in(other)
+        own, others = (
+            each.array[tuple(map(slice, start.clip(0)[::-1], (start + size).clip(0)[::-1]))]
+            for each, start, size in ((self, -offset, other.size), (other, offset, self.size))
+        )
+        sizes = np.count_nonzero(self.array) + np.count_nonzero(other.array)
+        return float(2 * np.count_nonzero(own & others) / sizes)
 
 
 class BareOutline(Outline):

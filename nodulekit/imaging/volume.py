@@ -127,8 +127,15 @@ class Volume:
             raise InputError("the outline is not on the scan's grid; align it with the scan first")
         return offset.astype(np.int64)
 
+    @property
+    def _is_in_lps_order(self) -> bool:
+        (a, b, c), (d, e, f), (g, h, i) = self.ijk_to_lps[:3, :3].tolist()
+        return bool(a > abs(d) + abs(g) and e > abs(b) + abs(h) and i > abs(c) + abs(f))
+
     def in_lps_order(self) -> Self:
         """A view with axes swapped and flipped so that i, j and k run nearest to L, P and S."""
+        if self._is_in_lps_order:
+            return self
         x, y, z = np.abs(self.direction).tolist()
         order = max(itertools.permutations(range(3)), key=lambda o: x[o[0]] + y[o[1]] + z[o[2]])
         matrix = self.ijk_to_lps[:, [*order, 3]]

@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from nodulekit.imaging.alignment import align
 from nodulekit.imaging.outline import BareOutline, Outline
+from nodulekit.imaging.small_arrays import grown
 from nodulekit.imaging.volume import Floats, Integers, Volume
 from nodulekit.segmentation.faults import Fault
 from nodulekit.segmentation.placement import DISTINCT_HU, Placement
@@ -60,11 +61,14 @@ def checked(scan: Volume, drawn: Outline) -> tuple[Segmentation, tuple[Fault, ..
 
 
 def _beyond_body_mm(outline: Outline) -> Floats:
-    """For each pixel of the axial plane, how far it lies from what two slices or more cover."""
-    slices = outline.array.sum(axis=0)
-    if slices.max() < 2:
+    """For each pixel of the axial plane, how far it lies from what two slices or more cover.
+
+    All are 0 if the outline plainly has no spur.
+    """
+    slices, pixel_mm = outline.array.sum(axis=0), outline.spacing_mm[1::-1].round(6)
+    if slices.max() < 2 or grown(slices > 1, SPUR_MM / np.sqrt(2) / pixel_mm)[slices > 0].all():
         return np.zeros(slices.shape)
-    reach_mm = ndimage.distance_transform_edt(slices < 2, outline.spacing_mm[1::-1].round(6))
+    reach_mm = ndimage.distance_transform_edt(slices < 2, pixel_mm)
     return np.asarray(reach_mm * (slices > 0))
 
 

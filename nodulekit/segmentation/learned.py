@@ -64,8 +64,11 @@ def _look(
 ) -> _Look:
     window = Window(scan, box)
     maps, presence = forward(network, np.flip(window.inputs(), mirrored)[None])
-    logits = voxel_logits(np.flip(maps[0], mirrored), window.density, window.to_voxels())
-    probability = 0.5 + 0.5 * np.tanh(logits / 2)
+    # The logistic function, in place, as a mass has millions of voxels: (1 + tanh(logit / 2)) / 2.
+    halves = voxel_logits(np.flip(maps[0] / 2, mirrored), window.density, window.to_voxels())
+    probability = np.tanh(halves, out=halves)
+    probability += 1
+    probability *= 0.5
     return _Look(Volume(probability, window.part.ijk_to_lps), float(presence[0]))
 
 
@@ -76,7 +79,8 @@ def _mean(scan: Volume, looks: list[_Look]) -> Volume:
     total: Singles = np.zeros((stops.max(axis=0) - low)[::-1], dtype=np.float32)
     for look, start, stop in zip(looks, starts - low, stops - low, strict=True):
         total[tuple(map(slice, start[::-1], stop[::-1]))] += look.probability.array
-    return Volume(total / len(looks), scan.matrix_from(low))
+    total /= len(looks)
+    return Volume(total, scan.matrix_from(low))
 
 
 def _central_part(probability: Volume, box: Box) -> tuple[Outline, float]:

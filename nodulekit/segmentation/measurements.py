@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from nodulekit.imaging.outline import Outline
+from nodulekit.imaging.small_arrays import percentiles
 from nodulekit.imaging.volume import Floats, Integers, Volume
 from nodulekit.segmentation.regions import Mask, largest_component
 
@@ -121,8 +122,9 @@ def _longest_diameter_mm(outline: Outline) -> float:
         for level, beyond in ((levels[0], -0.5), (levels[-1], 0.5))
     ]
     points_mm = outline.to_lps(np.vstack([np.c_[edges, levels], ends]))
-    parts = np.array_split(_DIRECTIONS_IN_SPACE, 8, axis=1)  # A mass has very many points.
-    return round(float(max(np.ptp(points_mm @ part, axis=0).max() for part in parts)), 6)
+    # A mass has very many points, so it is measured in a few directions at a time.
+    parts = np.array_split(_DIRECTIONS_IN_SPACE.T, min(1 + len(points_mm) // 100, 60))
+    return round(float(max(np.ptp(part @ points_mm.T, axis=1).max() for part in parts)), 6)
 
 
 def _core_hu(section: Floats, depth: Integers) -> float:
@@ -130,7 +132,7 @@ def _core_hu(section: Floats, depth: Integers) -> float:
     tissue = (depth > 0) & (section > CAVITY_HU)
     if not tissue.any():
         tissue = depth > 0
-    return float(np.median(section[tissue & (depth > depth[tissue].max() / 2)]))
+    return percentiles(section[tissue & (depth > depth[tissue].max() / 2)], 50)[0]
 
 
 def _solid_component(

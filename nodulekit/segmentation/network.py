@@ -104,15 +104,19 @@ class NumpyOperations:
         if edge == 1:
             return (x.reshape(-1, inputs) @ kernel[0, 0, 0] + bias).reshape(*x.shape[:-1], outputs)
         n, depth, height, width, _ = x.shape
-        padded = np.zeros((n, depth, height + 2, width + 2, inputs), dtype=np.float32)
-        padded[:, :, 1:-1, 1:-1] = x
+        padded = np.zeros((n * depth, height + 2, width + 2, inputs), dtype=np.float32)
+        padded[:, 1:-1, 1:-1] = x.reshape(-1, height, width, inputs)
         # Only in-plane neighbours are copied; the three slices of the kernel then share them.
-        patches = sliding_window_view(padded, (3, 3), axis=(2, 3)).transpose(0, 1, 2, 3, 5, 6, 4)
-        planes = patches.reshape(-1, 9 * inputs) @ kernel.reshape(3, 9 * inputs, outputs)
+        patches = sliding_window_view(padded, (3, 3), axis=(1, 2)).transpose(0, 1, 2, 4, 5, 3)
+        kernels = kernel.reshape(3, 9 * inputs, outputs)
+        planes = np.empty((3, n * depth, height * width, outputs), dtype=np.float32)
+        for index, plane in enumerate(patches):  # One plane's copy stays in the processor's cache.
+            np.matmul(plane.reshape(-1, 9 * inputs), kernels, out=planes[:, index])
         below, level, above = planes.reshape(3, n, depth, height, width, outputs)
         level[:, 1:] += below[:, :-1]
         level[:, :-1] += above[:, 1:]
-        return level + bias
+        level += bias
+        return level
 
     def relu(self, x: Singles) -> Singles:
         return np.maximum(x, 0, out=x)

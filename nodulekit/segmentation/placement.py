@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from nodulekit.imaging.outline import Outline
+from nodulekit.imaging.small_arrays import grown, percentiles
 from nodulekit.imaging.volume import Floats, Volume
 from nodulekit.segmentation.regions import ALL_NEIGHBOURS, WITHIN_SLICE, Mask, largest_component
 
@@ -44,21 +45,21 @@ class Placement:
         areas = outline.array.sum(axis=(1, 2))
         is_large = areas >= areas.max() / 2
         mask, middle = outline.array[is_large], hu[is_large]
-        shell = middle[_grown(mask, (0, *reach[::-1])) & ~_grown(mask, (0, 1, 1))]
-        lung_hu = float(np.percentile(shell, 25)) if shell.size else float(HU_RANGE[0])
+        shell = middle[grown(mask, (0, *reach[::-1])) & ~grown(mask, (0, 1, 1))]
+        lung_hu = percentiles(shell, 25)[0] if shell.size else float(HU_RANGE[0])
         return cls(outline, hu, middle[mask], shell, lung_hu)
 
     def is_on_nodule(self) -> bool:
         """A nodule borders on lung, is denser than that, and fills its outline evenly."""
         if not self.shell.size:
             return True
-        median, high = np.percentile(self.inside, (50, 75)) - self.lung_hu
+        median, high = (hu - self.lung_hu for hu in percentiles(self.inside, 50, 75))
         is_large = self.outline.array.sum() * self.outline.voxel_mm3 > LARGE_MM3
         in_tissue = np.mean(self.shell < AERATED_HU) < LEAST_AERATED_SHARES[int(is_large)]
         if in_tissue or (median < FAINT_HU and high < DISTINCT_HU and not self._is_cyst()):
             return False
         limit = np.interp(high, AT_CONTRASTS_HU, OFF_CENTRE)
-        if np.median(self.inside) - np.median(self.shell) < FAINT_HU:
+        if median + self.lung_hu - percentiles(self.shell, 50)[0] < FAINT_HU:
             limit = OFF_CENTRE_INDISTINCT
         filled = np.interp(self.hu - self.lung_hu, FILLED_HU, (1e-6, 1))
         return self._off_centre(filled) <= limit or (
@@ -68,21 +69,21 @@ class Placement:
     def without_stroke(self) -> Outline:
         """The outline without a tail that runs from a narrow root out over plain lung."""
         mask, spacing_mm = self.outline.array, self.outline.spacing_mm[::-1].round(6)
-        contrast_hu = np.percentile(self.inside, 75) - self.lung_hu
+        contrast_hu = percentiles(self.inside, 75)[0] - self.lung_hu
         if contrast_hu < STROKE_CONTRAST_HU:
             return self.outline  # Ground glass may itself fade into the lung.
         body = largest_component(mask & (self.hu > self.lung_hu + BODY_SHARE * contrast_hu))
         reach = np.ceil(STROKE_MM / spacing_mm)
-        if not (tail := mask & ~_grown(body, reach)).any():
+        if not (tail := mask & ~grown(body, reach)).any():
             return self.outline
         tail &= ~self._cavities()
         if not tail.any() or np.median(self.hu[tail]) > self.lung_hu + FAINT_HU:
             return self.outline
-        stroke = mask & _grown(tail, reach + 1) & ~body
+        stroke = mask & grown(tail, reach + 1) & ~body
         labels, _ = ndimage.label(mask & ~stroke, ALL_NEIGHBOURS)
         rest = labels == labels[body][0]
         # What a shifted outline adds has a broad root, and a generous one holds lung all round.
-        root_mm2 = (stroke & _grown(rest, (1, 1, 1))).sum() * spacing_mm[:2].prod()
+        root_mm2 = (stroke & grown(rest, (1, 1, 1))).sum() * spacing_mm[:2].prod()
         widest_mm2 = rest.sum(axis=(1, 2)).max() * spacing_mm[1:].prod()
         is_generous = np.mean(self.hu[rest] < self.lung_hu + FAINT_HU) > GENEROUS_SHARE
         if is_generous or root_mm2 > ROOT_SHARE * widest_mm2:
@@ -104,7 +105,3 @@ class Placement:
 
     def _is_cyst(self) -> bool:
         return bool(self._cavities()[self.outline.array].mean() > 1 / 3)
-
-
-def _grown(mask: Mask, voxels: Floats | tuple[int, ...]) -> Mask:
-    return np.asarray(ndimage.maximum_filter(mask, [2 * int(each) + 1 for each in voxels]))

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from nodulekit.imaging.outline import Outline
 from nodulekit.imaging.volume import Floats, Volume
-from nodulekit.segmentation.regions import ALL_NEIGHBOURS, voxel_places_mm
+from nodulekit.segmentation.regions import ALL_NEIGHBOURS, center_of_mass_mm, voxel_places_mm
 
 NARROWEST_CHEST_MM = 200.0
 RAYS, RAY_MM = 48, 150.0
@@ -41,7 +41,7 @@ def lies_on_the_skin(scan: Volume, outline: Outline) -> bool:
     """
     if (scan.size * scan.spacing_mm)[:2].min() < NARROWEST_CHEST_MM:
         return False
-    middle = np.round(scan.to_ijk(voxel_places_mm(outline).mean(axis=0)), 4)
+    middle = np.round(scan.to_ijk(center_of_mass_mm(outline)), 4)
     radius_mm = (outline.size * outline.spacing_mm)[:2].max() / 2
     angles = np.linspace(0, 2 * np.pi, RAYS, endpoint=False)
     along_mm = radius_mm + np.arange(4, RAY_MM)

@@ -49,11 +49,21 @@ def voxel_places_mm(outline: Outline) -> Floats:
     return outline.to_lps(np.argwhere(outline.array)[:, ::-1])
 
 
+def center_of_mass_mm(outline: Outline) -> Floats:
+    """From counts of voxels, which for a mass is far quicker than from their places."""
+    plane, by_slice = (
+        outline.array.sum(axis=0, dtype=np.int32),
+        map(np.count_nonzero, outline.array),
+    )
+    counts = plane.sum(axis=0), plane.sum(axis=1), np.array(list(by_slice))
+    return outline.to_lps([np.arange(len(each)) @ each / each.sum() for each in counts])
+
+
 def center_and_radius_mm(outline: Outline) -> tuple[Floats, float]:
     """The outline's centre of mass, and the radius of a sphere of its volume."""
-    places_mm = voxel_places_mm(outline.tight())
-    radius_mm = np.cbrt(3 * len(places_mm) * outline.voxel_mm3 / (4 * np.pi))
-    return places_mm.mean(axis=0), float(radius_mm)
+    outline = outline.tight()
+    radius_mm = np.cbrt(3 * np.count_nonzero(outline.array) * outline.voxel_mm3 / (4 * np.pi))
+    return center_of_mass_mm(outline), float(radius_mm)
 
 
 def largest_component(mask: Mask) -> Mask:

@@ -151,4 +151,6 @@ def _gap_mm(outline: Outline, place_mm: Floats) -> float:
 
 def _overhang(outline: Outline, box: Box) -> float:
     """The share of the outline's voxels whose centres are not inside the box."""
+    if (np.abs(box.to_unit(outline.corners_mm())) <= 1).all():
+        return 0.0
     return float(1 - voxels_in(box, outline)[outline.array].mean())

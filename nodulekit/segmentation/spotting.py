@@ -11,7 +11,7 @@ from nodulekit.imaging.point import Point
 from nodulekit.imaging.volume import Floats, Volume
 from nodulekit.segmentation.network import NumpyOperations, forward
 from nodulekit.segmentation.plausibility import is_faint, lies_on_the_skin
-from nodulekit.segmentation.regions import voxel_places_mm
+from nodulekit.segmentation.regions import center_of_mass_mm, voxel_places_mm
 from nodulekit.segmentation.window import (
     CELLS,
     ENLARGEMENT,
@@ -83,8 +83,11 @@ def nodule_logits(scan: Volume, outline: Outline, spotter: NumpyOperations) -> F
 
 def _middle_and_diameter(outline: Outline) -> tuple[Floats, float]:
     """The middle is one of the outline's voxels, also where it is bent or hollow."""
-    places_mm = voxel_places_mm(outline)
-    apart_mm = np.linalg.norm(places_mm - places_mm.mean(axis=0), axis=1).round(4)
+    center_mm = center_of_mass_mm(outline)
+    voxel = np.rint(outline.to_ijk(center_mm)).astype(int)
+    near = outline.crop(voxel - 2, voxel + 3) if outline.array[tuple(voxel[::-1])] else outline
+    places_mm = voxel_places_mm(near)
+    apart_mm = np.linalg.norm(places_mm - center_mm, axis=1).round(4)
     return places_mm[apart_mm.argmin()], float((outline.size * outline.spacing_mm).max())
 
 

@@ -35,7 +35,11 @@ class Window:
 
         self.box = box
         self.part = scan.crop(self.start, self.stop)
-        self.density = (np.clip(self.part.array, *HU_RANGE).astype(np.float32) + 400) / 400
+        # A mass has millions of voxels, so they are changed in place.
+        self.density = self.part.array.astype(np.float32, order="C")
+        np.clip(self.density, *HU_RANGE, out=self.density)
+        self.density += 400
+        self.density /= 400
         self._cells = [
             position + step * np.arange(count)
             for position, step, count in zip(first - self.start, self.step, CELLS, strict=True)
@@ -97,9 +101,11 @@ def along_axes(array: Tensor, along_i: Tensor, along_j: Tensor, along_k: Tensor)
 
 
 def voxel_logits(maps: Tensor, density: Tensor, to_voxels: list[Tensor]) -> Tensor:
-    """The network's two maps, read at the scan's own voxels."""
+    """The level plus the gain times the density, at the scan's own voxels."""
     level, gain = (along_axes(maps[..., channel], *to_voxels) for channel in (0, 1))
-    return level + gain * density
+    gain *= density
+    gain += level
+    return gain
 
 
 def cell_averages(cells: Floats, step: float, length: int) -> NDArray[np.float32]:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from nodulekit.features.findings.sections import Sections, ramp
+from nodulekit.features.findings.sections import Sections, core_of
+from nodulekit.features.planes import mean_over, ramp, spread
 
 BLUR_MM = 0.7
 # Contrast takes a nodule, or a vessel in it, to 300 HU and more. Calcium is seldom under 600.
@@ -23,18 +24,22 @@ def calcification(nodule: Sections) -> tuple[str, float]:
     """The pattern, and from 0 to 1 how clearly it is a benign one: diffuse or central."""
     mask, hu = nodule.mask, nodule.blurred(nodule.hu, BLUR_MM)
     peak_hu = hu[mask].max()
-    lung = ~mask & (hu < -600) & (nodule.blurred(mask, 1.0) == 0)
-    noise_hu = 1.5 * np.abs(nodule.hu - hu)[lung].mean() if lung.any() else 0.0
     dilution_hu = DILUTION_HU_MM2 / max(nodule.axial_diameter_mm, 3) ** 2
+    if peak_hu + max(dilution_hu, EVEN_BONUS_HU) <= DOUBTFUL_HU:
+        return "none", 0.0
+    lung = (hu < -600) & (nodule.inside == 0)
+    noise_hu = 1.5 * np.abs(nodule.hu - hu)[lung].mean() if lung.any() else 0.0
     # Noise cannot raise a mean, so an evenly dense nodule need not reach as high.
-    even_hu = nodule.mean(hu, mask * nodule.blurred(mask, 1.0) ** 6) + EVEN_BONUS_HU
+    even_hu = mean_over(core_of(mask, nodule.inside), nodule.areas_mm2)(hu) + EVEN_BONUS_HU
     certainty = ramp(max(peak_hu - noise_hu + dilution_hu, even_hu), DOUBTFUL_HU, CERTAIN_HU)
     if not certainty:
         return "none", 0.0
 
     calcium = mask * ramp(hu, 0.4 * peak_hu, 0.6 * peak_hu)
     share = calcium.sum() / mask.sum()
-    (centre, covariance), (middle, scatter) = nodule.spread(mask), nodule.spread(calcium)
+    (centre, covariance), (middle, scatter) = (
+        spread(each, nodule.spacing_mm) for each in (mask, calcium)
+    )
     per_radius, offset = np.linalg.inv(5 * covariance[:2, :2]), middle - centre
     # Within a slice, nothing tells how high the calcium lies.
     height = max(abs(offset[2]) - nodule.spacing_mm[2] / 4, 0) ** 2 / (5 * covariance[2, 2])

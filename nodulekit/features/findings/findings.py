@@ -33,14 +33,25 @@ class Findings:
 
 def find(scan: Volume, outline: Outline) -> tuple[Findings, dict[str, float]]:
     """The findings, and the steady features, which are NaN where they are undefined."""
-    nodule, ratings = Sections.of(scan, outline), shipped_ratings()
+    nodule = Sections.of(scan, outline)
     pattern, benign = calcification(nodule)
-    values = dict.fromkeys(names.STEADY_FEATURES, math.nan) | {names.BENIGN_CALCIUM: benign}
-    margin = ""
-    if seen := appearance(nodule):
-        estimates = ratings.estimate(np.array([[seen[name] for name in ratings.names]]))
-        values |= {name: float(each[0]) for name, each in estimates.items()}
-        values |= {name: float(seen[source]) for name, source in names.FROM_APPEARANCE.items()}
+    values, margin = _steady(nodule, benign), ""
+    if not math.isnan(values[names.SHARPNESS]):
         margin = "ill-defined" if values[names.SHARPNESS] < ILL_DEFINED_UNDER else "smooth"
         margin = "spiculated" if values[names.SPICULATION] >= SPICULATED_FROM else margin
     return Findings(margin, pattern, touches_pleura(nodule)), values
+
+
+def steady_features(scan: Volume, outline: Outline) -> dict[str, float]:
+    nodule = Sections.of(scan, outline)
+    return _steady(nodule, calcification(nodule)[1])
+
+
+def _steady(nodule: Sections, benign: float) -> dict[str, float]:
+    values = dict.fromkeys(names.STEADY_FEATURES, math.nan) | {names.BENIGN_CALCIUM: benign}
+    if seen := appearance(nodule):
+        ratings = shipped_ratings()
+        estimates = ratings.estimate(np.array([[seen[name] for name in ratings.names]]))
+        values |= {name: float(each[0]) for name, each in estimates.items()}
+        values |= {name: float(seen[source]) for name, source in names.FROM_APPEARANCE.items()}
+    return values

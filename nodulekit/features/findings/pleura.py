@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from nodulekit.features.findings.sections import Sections
+from nodulekit.imaging.small_arrays import grown
 
 TISSUE_HU = -250.0
 # Tissue that is at least twice this thick is no vessel of the lung's periphery.
@@ -16,7 +17,10 @@ def touches_pleura(nodule: Sections) -> bool:
     pixel_mm = nodule.spacing_mm[1::-1]
     largest = np.argsort(-nodule.areas_mm2, kind="stable")[:3]
     tissues = nodule.blurred(nodule.hu[largest], 0.6) > TISSUE_HU
-    for mask, tissue in zip(nodule.mask[largest], tissues, strict=True):
+    masks = nodule.mask[largest]
+    # Most nodules have no tissue in view that could hold even the square within such a circle.
+    is_thin = grown(masks | ~tissues, (0, *WALL_RADIUS_MM / np.sqrt(2) / pixel_mm)).all(axis=(1, 2))
+    for mask, tissue in zip(masks[~is_thin], tissues[~is_thin], strict=True):
         if not mask.any() or (tissue | mask).all():
             continue
         deep = ndimage.distance_transform_edt(tissue & ~mask, pixel_mm) > WALL_RADIUS_MM

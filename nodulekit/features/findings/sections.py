@@ -1,5 +1,6 @@
 """The axial slices of a nodule, with a margin of their surroundings."""
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any, Self
@@ -7,13 +8,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nodulekit.features.anchored import blur
+from nodulekit.features.planes import blur
 from nodulekit.imaging.outline import Outline
 from nodulekit.imaging.volume import Floats, Volume
 
 HU_RANGE = (-1100.0, 2000.0)
 MARGIN_MM = 10.0
 MOST_SLICES = 16
+FINE_MM = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +45,12 @@ class Sections:
             hu, mask = (np.pad(each, ((0, 0), (0, 1), (0, 1)), "edge") for each in (hu, mask))
         return cls(hu, mask, spacing * (1, 1, step), areas[kept])
 
-    @property
+    @functools.cached_property
+    def inside(self) -> Floats:
+        """The mask with a soft edge."""
+        return self.blurred(self.mask, FINE_MM)
+
+    @functools.cached_property
     def axial_diameter_mm(self) -> float:
         """Of a circle as large as the largest sections."""
         areas = self.areas_mm2
@@ -52,25 +59,9 @@ class Sections:
     def blurred(self, values: NDArray[Any], sigma_mm: float) -> Floats:
         return blur(values, sigma_mm, self.spacing_mm)
 
-    def gradient(self, values: Floats) -> tuple[Floats, Floats]:
-        step_x, step_y, _ = self.spacing_mm.tolist()
-        return np.gradient(values, step_x, axis=2), np.gradient(values, step_y, axis=1)
 
-    def mean(self, values: Floats, weights: NDArray[Any]) -> float:
-        """Large slices count most, as the ends are mostly partial volume. NaN without weights."""
-        total = weights.sum(axis=(1, 2)) @ self.areas_mm2**2
-        weighted = np.einsum("kji,kji->k", values, weights) @ self.areas_mm2**2
-        return float(weighted / total) if total > 0 else np.nan
-
-    def spread(self, weights: NDArray[Any]) -> tuple[Floats, Floats]:
-        """The centre and covariance of weighted voxels, in mm along L, P and S."""
-        used = weights > 0
-        points, shares = np.argwhere(used)[:, ::-1] * self.spacing_mm, weights[used] / weights.sum()
-        points -= (centre := shares @ points)
-        # Each voxel is a small box, not a point, which gives a one-slice nodule its thickness.
-        return centre, (points.T * shares) @ points + np.diag(self.spacing_mm**2 / 12)
-
-
-def ramp(values: Any, start: float, end: float) -> Any:
-    """From 0 at `start` to 1 at `end`: a threshold that noise cannot flip at once."""
-    return np.clip((values - start) / (end - start), 0, 1)
+def core_of(mask: NDArray[np.bool_], inside: Floats) -> Floats:
+    """Weights that are greatest where the mask is deepest."""
+    weights = np.zeros(mask.shape)
+    weights[mask] = (inside[mask] / inside.max()) ** 6
+    return weights
