@@ -65,6 +65,10 @@ class PatientLogic(NoduleLogic):
         else:
             marking.move(nodule, mark)
 
+    def acceptOutline(self, nodule: SceneNodule) -> None:
+        patients.confirm_tie(nodule, self.result)
+        super().acceptOutline(nodule)
+
     def unlinkNodule(self, nodule: SceneNodule) -> None:
         """It is not the nodule that the other scans show under its id."""
         if nodule.is_unseen:

@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from nodulekit.cohort.scene_nodules import NODULE_STATE
 from nodulekit.errors import NodulekitError
+from nodulekit.scene.state import stored_state
 from nodulekit.screening.reading import PatientRead, Reading
 from NoduleRadiomicsLib import marking, patients
 from NoduleRadiomicsLib.logic import NoduleRadiomicsLogic
@@ -29,8 +31,8 @@ class PatientView:
         self._scans = patients.scans_of_patient(scan) if scan else []
         nodules = [each for node in self.scans for each in marking.nodules_on(node)]
         key = bool(nodules and (is_wanted or self.scans[1:])) and (
-            [(node.GetID(), marking.given_columns(node)) for node in self.scans],
-            [(each, each.name, each.state, outcomes.get(each)) for each in nodules],
+            [(node.GetID(), stored_state(node, marking.KNOWN_COLUMNS)) for node in self.scans],
+            [(n, n.name, stored_state(n.node, NODULE_STATE), outcomes.get(n)) for n in nodules],
         )
         if key == self._key:
             return
@@ -41,6 +43,11 @@ class PatientView:
                 self.read = patients.read(self.found)
             except NodulekitError as error:
                 self.problem = str(error)
+
+    def same_as(self, nodule: Any) -> str:
+        """The name of the mark that counts, if this is a second mark of one nodule."""
+        first = self.found.doubles.get(nodule) if self.found else None
+        return first.name if first else ""
 
     def reading_of(self, nodule: Any) -> Reading | None:
         return self.found.reading_of(self.read, nodule) if self.found and self.read else None

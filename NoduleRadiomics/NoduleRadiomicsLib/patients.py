@@ -1,5 +1,6 @@
 """The scans of one patient in the scene, as the record that the screening read works on."""
 
+import contextlib
 import datetime
 import itertools
 import re
@@ -19,10 +20,12 @@ from nodulekit.scene.analysis import is_at
 from nodulekit.scene.nodules import SceneNodule
 from nodulekit.scene.scans import scan_of
 from nodulekit.scene.state import nodes_of, read_state, write_state
+from nodulekit.screening.cells import CONFIRMED_MATCH
 from nodulekit.screening.following import OUR_IDS, Following, name_nodules
 from nodulekit.screening.location import Chest
 from nodulekit.screening.patient import Exam, Finding, Patient, Presence
 from nodulekit.screening.reading import PatientRead, Reading, read_patient
+from nodulekit.screening.ties import false_ties
 from nodulekit.workflows.engines import feature_engine
 from nodulekit.workflows.patient_loading import is_same_scan
 from NoduleRadiomicsLib import marking
@@ -31,6 +34,7 @@ SAME_PATIENT = "patient"
 """State on the volume nodes that were found to show one chest."""
 NO_OUTLINE = "its mark has no outline; mark it again, draw the outline, or remove it"
 OUTDATED = "its mark on another scan has been moved; press Find nodules again"
+FALSE_TIE = "press Move or Unlink, or Accept if it is the same nodule"
 ResultOf = Callable[[SceneNodule], Nodule]
 
 
@@ -39,6 +43,8 @@ class ScenePatient:
     patient: Patient
     volumes: dict[Exam, Any]
     nodules: dict[Finding, SceneNodule]
+    doubles: dict[SceneNodule, SceneNodule]
+    """Each second mark of a nodule on one scan, with the mark that counts."""
 
     def exam_of(self, volume_node: Any) -> Exam:
         return next(exam for exam, node in self.volumes.items() if node is volume_node)
@@ -82,25 +88,28 @@ def patient_of(volume_nodes: list[Any], result_of: ResultOf) -> ScenePatient:
             f"the scans have the patient ids {' and '.join(sorted(ids))}; choose a scan of the "
             "same patient, or correct the id"
         )
-    volumes, nodules = {}, {}
+    volumes, nodules, doubles = {}, {}, {}
     for node in volume_nodes:
         cells = marking.scan_columns(node) | checked_cells({"scan_date": date_text(node).strip()})
         date = datetime.date.fromisoformat(cells["scan_date"]) if cells["scan_date"] else None
         exam = Exam(scan_of(node).volume, date, cells)
         exam.chest = _chest_of(node)
-        for nodule in itertools.filterfalse(marking.is_being_drawn, marking.nodules_on(node)):
-            exam.findings.append(finding := _finding(nodule, result_of))
-            nodules[finding] = nodule
+        placed = itertools.filterfalse(marking.is_being_drawn, marking.nodules_on(node))
+        marks = {_finding(nodule, result_of): nodule for nodule in placed}
+        doubles |= _doubles(marks)
+        nodules |= (kept := {f: nodule for f, nodule in marks.items() if nodule not in doubles})
+        exam.findings = list(kept)
         volumes[exam] = node
     while outdated := [each for each in nodules if _is_outdated(each, nodules)]:
         for each in outdated:
             each.nodule, each.presence, each.sought_mm = None, Presence.UNKNOWN, None
             each.note = each.problem = OUTDATED
-    return ScenePatient(Patient("".join(ids), list(volumes)), volumes, nodules)
+    return ScenePatient(Patient("".join(ids), list(volumes)), volumes, nodules, doubles)
 
 
 def read(found: ScenePatient) -> PatientRead:
     _name_as_listed(found)
+    _doubt_false_ties(found.patient)
     return read_patient(found.patient)
 
 
@@ -129,7 +138,9 @@ def follow(volume_node: Any, other: Any, result_of: ResultOf, settings: Extracti
         )
     for exam in found.patient.exams:
         exam.findings = [each for each in exam.findings if each not in afresh]
-    following = Following(found.patient, settings, feature_engine(settings), _set_apart(found, own))
+    made_up = _set_apart(found, own)
+    _doubt_false_ties(found.patient)
+    following = Following(found.patient, settings, feature_engine(settings), made_up)
     following.run()
     if failure := following.failures.get((found.exam_of(volume_node), found.exam_of(other))):
         raise failure
@@ -150,12 +161,43 @@ def unlink(nodule: SceneNodule, result_of: ResultOf) -> None:
     """It gets an id of its own, so that it is not joined to that nodule again."""
     found = patient_of(scans_of_patient(nodule.volume), result_of)
     _name_as_listed(found)
+    if first := found.doubles.get(nodule):
+        raise InputError(f"{nodule.name} marks the same nodule as {first.name}; remove one of them")
     finding = next(each for each, node in found.nodules.items() if node == nodule)
     found.patient.exams.append(Exam(scan_of(nodule.volume).volume, findings=[replace(finding)]))
     finding.nodule_id = ""
     name_nodules(found.patient)
     _name(nodule, finding.nodule_id)
     nodule.change(presence="", note="")
+
+
+def confirm_tie(nodule: SceneNodule, result_of: ResultOf) -> None:
+    """If its place or its scan speaks against its id, the reader's word counts from now on."""
+    scans = scans_of_patient(nodule.volume)
+    if not any(twin_on(node, nodule) for node in scans if node is not nodule.volume):
+        return
+    with contextlib.suppress(InputError):  # A mistyped date must not keep an outline unaccepted.
+        found = patient_of(scans, result_of)
+        if any(found.nodules[each] == nodule for _, each, _ in false_ties(found.patient.exams)):
+            nodule.change(columns=nodule.state.columns | {CONFIRMED_MATCH: "yes"})
+
+
+def _doubt_false_ties(patient: Patient) -> None:
+    for _exam, each, cause in false_ties(patient.exams):
+        each.expected_mm, each.nodule, each.presence = each.center_mm, None, Presence.UNKNOWN
+        each.note = each.problem = f"{cause}; {FALSE_TIE}"
+
+
+def _doubles(marks: dict[Finding, SceneNodule]) -> dict[SceneNodule, SceneNodule]:
+    """The mark that is followed counts, or else a corrected one, or else the first."""
+    ranked = sorted(
+        marks, key=lambda f: (not f.nodule_id, not (f.nodule and f.nodule.source == "corrected"))
+    )
+    doubles: dict[SceneNodule, SceneNodule] = {}
+    for first, second in itertools.combinations(ranked, 2):
+        if marks[first] not in doubles and first.overlaps(second):
+            doubles.setdefault(marks[second], marks[first])
+    return doubles
 
 
 def _name_as_listed(found: ScenePatient) -> None:

@@ -22,6 +22,7 @@ def word(value: str) -> str:
         "stable": _("stable"),
         "shrinking": _("shrinking"),
         "not found": _("not found"),
+        "uncertain": _("may be new"),
     }
     return words.get(value, value)
 
@@ -29,6 +30,8 @@ def word(value: str) -> str:
 def change(reading: Reading) -> str:
     if reading.finding.presence is Presence.UNKNOWN:
         return _("not compared")
+    if reading.finding.is_doubtful_match:
+        return _("doubtful match")
     is_open = reading.finding.presence is Presence.MATCHED
     return ", ".join(filter(None, [word(reading.change), _("unconfirmed") * is_open]))
 

@@ -10,6 +10,7 @@ from nodulekit.panel.dialogs import as_sentence
 from nodulekit.pipeline import Assessment, Nodule
 from nodulekit.screening.patient import Presence
 from nodulekit.segmentation.faults import Fault
+from NoduleRadiomicsLib.read_wording import word
 
 
 def size(result: Nodule) -> str:
@@ -18,8 +19,7 @@ def size(result: Nodule) -> str:
 
 
 def nodule_type(result: Nodule) -> str:
-    words = {"solid": _("solid"), "part-solid": _("part-solid"), "non-solid": _("non-solid")}
-    return words[result.measurements.nodule_type]
+    return word(result.measurements.nodule_type)
 
 
 def headline(result: Nodule) -> str:

@@ -77,10 +77,16 @@ def test_unlike_protocols_are_named_and_only_a_large_change_is_called():
     assert growth(thin, seen(1, 90, 8, kernel="b70f ")).caveat == ""
 
 
-def test_thicker_slices_do_not_shorten_the_doubling_time():
-    swollen = seen(2.6, 200, slice_mm=3.0, tissue_mm3=seen(2).tissue_mm3)
-    found = growth(seen(), swollen)
-    assert found.doubling_time_days == pytest.approx(200)
+@pytest.mark.parametrize("nodule_type", ["solid", "part-solid"])
+def test_a_blurred_outline_does_not_shorten_the_doubling_time(nodule_type):
+    """The volumes of a real nodule that was made 2.2 times as large, on a blurrier scan."""
+    small = seen(size_mm=5.1, slice_mm=2.5)
+    tissue_mm3 = 2.4 * small.tissue_mm3
+    swollen = seen(3.9, 367, 5.1, slice_mm=2.5, tissue_mm3=tissue_mm3, nodule_type=nodule_type)
+    found = growth(small, swollen)
+    low, high = found.doubling_time_interval_days
+    assert low < (true_days := 367 / math.log2(2.2)) < high
+    assert found.doubling_time_days == pytest.approx(true_days, rel=0.2)
     assert "corrected" in found.caveat
 
 

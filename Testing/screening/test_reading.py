@@ -8,17 +8,21 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from nodulekit.cohort.tables.csv_files import read_rows, write_rows
 from nodulekit.errors import InputError
 from nodulekit.imaging.outline import Outline
 from nodulekit.phantoms.follow_up import follow_up_pair
 from nodulekit.pipeline import ExtractionSettings, analyze
 from nodulekit.screening import sentences
+from nodulekit.screening.description import Description
 from nodulekit.screening.following import Following
 from nodulekit.screening.like_with_like import REDRAWN
-from nodulekit.screening.matching import UNSURE_NOT_FOUND
+from nodulekit.screening.lung_rads import lung_rads
+from nodulekit.screening.matching import UNSURE_MATCH, UNSURE_NOT_FOUND
 from nodulekit.screening.patient import Exam, Finding, Patient, Presence
 from nodulekit.screening.reading import UNCOMPARED, UNDATED, facts_at, read_patient
 from nodulekit.segmentation.faults import Fault
+from nodulekit.workflows.risk import risk
 
 
 @cache
@@ -36,6 +40,16 @@ def exam(visit, *names, **changes):
 
 def followed(*exams):
     return read_patient(Following(Patient("P", list(exams)), ExtractionSettings()).run())
+
+
+def assert_risk_agrees(read, folder):
+    rows = [each.cells() | {"patient_id": "P"} for each in read.readings]
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    write_rows(folder / "in.csv", names, ([row.get(n, "") for n in names] for row in rows))
+    risk(folder / "in.csv", folder / "out.csv")
+    for ours, again in zip(rows, read_rows(folder / "out.csv"), strict=True):
+        for name in ("lung_rads", "fleischner", "cancer_risk", "diameter_growth_mm"):
+            assert again[name] == ours[name], name
 
 
 @pytest.fixture(scope="module")
@@ -78,15 +92,41 @@ def test_a_given_id_spreads_and_two_given_ids_are_never_joined():
 
 
 @pytest.mark.parametrize(("name", "change"), [("stable", "stable"), ("growing", "growing")])
-def test_a_generous_given_outline_neither_fakes_nor_hides_a_change(name, change):
+def test_a_generous_given_outline_neither_fakes_nor_hides_a_change(name, change, tmp_path):
     first = exam(0, f"{name}=A")
     outline = outlined(0, name).outline.with_scan(first.scan, 3)[1]
     wider = Outline(ndimage.binary_dilation(outline.array), outline.ijk_to_lps)
     first.findings[0].nodule = analyze(first.scan, wider)
-    later = read_patient(Patient("P", [first, exam(1, f"{name}=A")])).readings[1]
+    read = read_patient(Patient("P", [first, exam(1, f"{name}=A")]))
+    later = read.readings[1]
+    assert_risk_agrees(read, tmp_path)
     assert (later.change, later.caveat) == (change, REDRAWN)
     assert (later.description.diameter_growth_mm > 1.5) == (change == "growing")
     assert (later.judgement.lung_rads.category == "4B") == (change == "growing")
+
+
+@pytest.mark.parametrize(("visit", "changes"), [(0, ["", "uncertain"]), (1, ["", ""])])
+def test_nothing_rests_on_a_doubtful_match(visit, changes, tmp_path):
+    exams = [exam(0, "stable=A"), exam(1, "stable=A")]
+    [match] = exams[visit].findings
+    match.presence, match.note = Presence.MATCHED, UNSURE_MATCH
+    read = read_patient(Patient("P", exams))
+    assert [each.change for each in read.readings] == changes
+    later = read.readings[1].cells()
+    assert (later["lung_rads"], later["cancer_risk"], later["fleischner"]) == ("", "", "")
+    assert (read.lung_rads(exams[1]).category, read.readings[1].growth) == ("", None)
+    assert read.readings[visit].cells()["presence"] == "doubtful"
+    assert_risk_agrees(read, tmp_path)
+
+
+def test_a_nodule_is_not_followed_from_a_doubtful_match():
+    first = exam(0, "stable=A")
+    first.findings[0].presence, first.findings[0].note = Presence.MATCHED, UNSURE_MATCH
+    assert followed(first, exam(1)).patient.exams[1].findings == []
+
+
+def test_a_large_nodule_keeps_its_category_whether_it_is_new_or_not():
+    assert lung_rads(Description(16, 16, nodule_type="solid", change="uncertain")).category == "4B"
 
 
 def test_a_nodule_that_was_not_looked_for_is_neither_new_nor_gone():

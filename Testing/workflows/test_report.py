@@ -17,7 +17,7 @@ from nodulekit.imaging.files.images import write_image
 from nodulekit.imaging.volume import Volume
 from nodulekit.phantoms.follow_up import follow_up_pair, write_follow_up
 from nodulekit.pipeline import ExtractionSettings, analyze
-from nodulekit.screening import following
+from nodulekit.screening import location, ties
 from nodulekit.screening.judgement import ESTIMATES
 from nodulekit.screening.registration import DifferentChestsError
 from nodulekit.workflows import report as workflow
@@ -63,7 +63,7 @@ def unaligned(monkeypatch):
     def refuse(*_):
         raise DifferentChestsError("the vessels do not match")
 
-    monkeypatch.setattr(following, "register", refuse)
+    monkeypatch.setattr(ties, "register", refuse)
 
 
 @pytest.fixture(scope="module")
@@ -197,6 +197,24 @@ def test_only_a_sure_patient_id_ties_scans_that_do_not_register(
     assert (len(list(out.glob("*.html"))), rows[1]["change"]) == (pages, change)
     assert rows[1]["sex"] == ("female" if change else "")
     assert ("only its nodule_id ties it" in rows[1]["review"]) == bool(change)
+    assert_risk_agrees(out)
+
+
+@pytest.mark.parametrize(("confirmed", "change"), [("", ""), ("Y", "growing")])
+def test_whole_chests_that_do_not_register_are_compared_only_on_the_readers_word(
+    tmp_path, unaligned, monkeypatch, confirmed, change
+):
+    monkeypatch.setattr(location, "NARROWEST_CHEST_MM", 0)
+    columns = {"patient_id": "PPPPP", "scan_date": YEARS[:1] * 4 + YEARS[1:], "nodule_id": "11111"}
+    rows = read_csv(cases := write_cohort(tmp_path, "abcde", **columns))
+    write_csv(cases, [row | {"confirmed_match": confirmed} for row in (rows[0], rows[4])])
+    status, [_, *later] = run(cases, out := tmp_path / "out")
+    assert (status, later[0]["change"], bool(later[0]["lung_rads"])) == (
+        not change,
+        change,
+        bool(change),
+    )
+    assert any("same chest" in row["problem"] for row in later) == (not change)
     assert_risk_agrees(out)
 
 

@@ -1,6 +1,6 @@
 """How well are nodules found again, and their growth judged, on real chests made into later scans?
 
-python -m Tools.validation.follow_up [--part development] [--pairs 12] [--weights FILE]
+python -m Tools.validation.follow_up [--part development] [--pairs 12] [--first-seed 100]
 
 NODULEKIT_TEST_DATA names the data. Every limit was chosen on the development part.
 """
@@ -63,6 +63,7 @@ def follow(pair, registration, planted, segmenter):
         "outside": match.is_outside,
         "found": match.mark is not None,
         "note": match.note,
+        "doubtful": match.mark is not None and bool(match.note),
         "expected_mm": np.linalg.norm(match.expected_mm - place_mm),
     }
     if match.mark is None:
@@ -70,12 +71,13 @@ def follow(pair, registration, planted, segmenter):
     found = segment(pair.scans[other], match.mark, segmenter)
     row["off_mm"] = np.linalg.norm(center_and_radius_mm(found.outline)[0] - place_mm)
     row["wrong"] = row["off_mm"] > max(WITHIN_MM, planted.diameters_mm[other] / 2)
-    if all(planted.diameters_mm):
+    if all(planted.diameters_mm) and not row["doubtful"]:
         grown = growth(sighting(pair, 0, marked), sighting(pair, 1, found))
         row |= {"change": grown.change, "comparable": grown.is_comparable}
         row["judged_by"] = grown.judged_by
         if planted.fate == "grown":
-            true_days = pair.days / np.log2(np.divide(*planted.diameters_mm[::-1]) ** 3)
+            row["true_ratio"] = np.divide(*planted.diameters_mm[::-1]) ** 3
+            true_days = pair.days / np.log2(row["true_ratio"])
             low, high = grown.doubling_time_interval_days or (np.inf, np.inf)
             row["time_error"] = abs((grown.doubling_time_days or np.inf) / true_days - 1)
             row["in_interval"] = low <= true_days <= high
@@ -95,15 +97,20 @@ def report(table):
         "expected place, median and 98th centile:", table.expected_mm.quantile([0.5, 0.98]).values
     )
     print("matched within 3 mm:", share(there.off_mm <= WITHIN_MM))
-    print("  not found:", share(~there.found), " wrong structure:", share(there.wrong.eq(True)))
+    print("  doubtful:", share(there.doubtful), " not found:", share(~there.found))
+    is_wrong = table.found & (is_gone | table.wrong.eq(True))
+    print("wrong structure, as a sure match:", share(is_wrong & ~table.doubtful))
+    print("wrong structure, as a doubtful match:", share(is_wrong & table.doubtful))
     print("gone or not yet there, but matched:", share(gone.found))
-    for name, rows in (("all", there), *there.groupby(there.slice_mm > 4)):
-        fates = {fate: each[each.found] for fate, each in rows.groupby("fate")}
-        print(f"-- 5 mm slices: {name}; matched", share(rows.off_mm <= WITHIN_MM))
-        print("unchanged called growing:", share(fates["unchanged"].change == GROWING))
-        print("grown called growing:", share(fates["grown"].change == GROWING))
-        print(f"doubling time's median error: {fates['grown'].time_error.median():.1%}")
-        print("true time within the interval:", share(fates["grown"].in_interval.eq(True)))
+    sure = there[there.found & ~there.doubtful]
+    print("unchanged called growing:", share(sure[sure.fate == "unchanged"].change == GROWING))
+    grown = sure[sure.fate == "grown"]
+    for ratios, rows in grown.groupby(pd.cut(grown.true_ratio, [1, 1.5, 2, 99]), observed=True):
+        print(f"true volume ratio {ratios}, called growing:", share(rows.change == GROWING))
+    by_size = grown.groupby(pd.cut(grown.size_mm, [0, 6, 10, 99]), observed=True)
+    for sizes, rows in (("all", grown), *by_size):
+        print(f"-- {sizes} mm: doubling time's median error {rows.time_error.median():.1%}")
+        print("true time within the range:", share(rows.in_interval.eq(True)))
     print(f"a nodule: {table.seconds.mean():.2f} s")
 
 
@@ -119,12 +126,13 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--part", choices=CHESTS, default="held-out")
     parser.add_argument("--pairs", type=int, default=12)
+    parser.add_argument("--first-seed", type=int, default=100, help="faults were studied on 0-11")
     parser.add_argument("--weights")
     parser.add_argument("--out", help="a CSV file for the row of each nodule")
     given = parser.parse_args()
     segmenter = SegmenterSettings.with_weights(given.weights) if given.weights else None
     rows, seconds, likeness = [], [], []
-    for seed in range(given.pairs):
+    for seed in range(given.first_seed, given.first_seed + given.pairs):
         pair, started = make_pair(given.part, seed), time.process_time()
         registration = register(*pair.scans)
         seconds.append(time.process_time() - started)
@@ -132,8 +140,8 @@ def main():
         for number, planted in enumerate(pair.nodules):
             if row := follow(pair, registration, planted, segmenter):
                 rows.append({"pair": seed, "nodule": number} | row)
-    if given.out:
-        pd.DataFrame(rows).to_csv(given.out, index=False)
+        if given.out:
+            pd.DataFrame(rows).to_csv(given.out, index=False)
     report(pd.DataFrame(rows))
     print(f"registration: {np.median(seconds):.1f} s, at most {max(seconds):.1f} s")
     print(f"likeness: {min(likeness):.2f} to {max(likeness):.2f}")

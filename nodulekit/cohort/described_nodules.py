@@ -22,6 +22,7 @@ from nodulekit.screening.description import (
 )
 from nodulekit.screening.history import HISTORY_COLUMNS, with_history
 from nodulekit.screening.judgement import JUDGEMENT_COLUMNS
+from nodulekit.screening.patient import DOUBTFUL_MATCH
 from nodulekit.segmentation.faults import FAULTS_COLUMN, faults_in
 
 DESCRIBING_COLUMNS = tuple(each.name for each in (*fields(Description), *fields(PatientFacts)))
@@ -64,6 +65,9 @@ def described_nodules(table: UserTable) -> DescribedNodules:
     if table.short_rows == [table.rows[-1]] and len(table) > 1:
         problems[len(table) - 1] = "the file may be cut short in this row; copy or save it again"
     problems |= _doubted_rows(table)
+    for row, presence in enumerate(table.cells("presence")):
+        if presence == DOUBTFUL_MATCH:
+            problems[row] = "the match is doubtful; if it is right, write marked under presence"
     values, standard = {}, {}
     for name in filter(table.columns.__contains__, DESCRIBING_COLUMNS):
         values[name], standard[name] = _read_column(table, name, problems)

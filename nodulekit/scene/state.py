@@ -44,16 +44,18 @@ def write_state(node: Any, name: str, content: dict[str, Any] | None) -> None:
     node.SetAttribute(STATE_PREFIX + name, None if content is None else state_text(name, content))
 
 
+def stored_state(node: Any, name: str) -> str:
+    """Not parsed, which is enough to tell whether it has changed."""
+    return node.GetAttribute(STATE_PREFIX + name) or ""
+
+
 def has_state(node: Any, name: str) -> bool:
-    return bool(node.GetAttribute(STATE_PREFIX + name))
+    return bool(stored_state(node, name))
 
 
 def read_state(node: Any, name: str, parse: Callable[[Any], Parsed]) -> Parsed | None:
     """`parse` of what `write_state` kept, or None. Damaged or newer state is refused by name."""
-    text, source = (
-        node.GetAttribute(STATE_PREFIX + name),
-        f"what the scene holds on {node.GetName()}",
-    )
+    text, source = stored_state(node, name), f"what the scene holds on {node.GetName()}"
     return parse_state(text, name, parse, source) if text else None
 
 

@@ -5,12 +5,13 @@ from dataclasses import fields
 
 from nodulekit.features.roles import CONFIRMED, column_key
 from nodulekit.imaging.acquisition import ACQUISITION_COLUMNS
-from nodulekit.screening.description import Description, PatientFacts
+from nodulekit.screening.description import Description, PatientFacts, text_of, value_of
 from nodulekit.screening.suggestions import OVERRULED
 
 FACT_COLUMNS = tuple(each.name for each in fields(PatientFacts))
 EXAM_COLUMNS = (*ACQUISITION_COLUMNS, *FACT_COLUMNS, "synthetic")
-FINDING_COLUMNS = (*OVERRULED, "solid_size_mm", "nodule_count", CONFIRMED)
+CONFIRMED_MATCH = "confirmed_match"
+FINDING_COLUMNS = (*OVERRULED, "solid_size_mm", "nodule_count", CONFIRMED, CONFIRMED_MATCH)
 _NAMES = {column_key(name): name for name in (*EXAM_COLUMNS, *FINDING_COLUMNS)}
 _NAMES |= {"gender": "sex", "ageyears": "age", "smokingstatus": "smoking", "margins": "margin"}
 
@@ -21,6 +22,8 @@ def read_cells(columns: Mapping[str, str]) -> tuple[dict[str, str], dict[str, st
     of_finding = {name: cells[name] for name in FINDING_COLUMNS if name in cells}
     for standard in (PatientFacts.from_cells(cells), Description.from_cells(of_finding)):
         cells |= standard.cells()
+    if cell := cells.get(CONFIRMED_MATCH):
+        cells[CONFIRMED_MATCH] = text_of(value_of(CONFIRMED_MATCH, cell))
     of_exam, of_finding = (
         {name: cells[name] for name in names if cells.get(name)}
         for names in (EXAM_COLUMNS, FINDING_COLUMNS)

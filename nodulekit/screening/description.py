@@ -15,6 +15,8 @@ from nodulekit.features.spellings import SPELLINGS, YES_OR_NO, choices, number_o
 Value = float | bool | str | None
 
 LARGEST_NODULE_MM = 30.0
+UNCERTAIN = "uncertain"
+"""The `change` of a nodule that may or may not be on the earlier scan."""
 # By column: the unit, and the least and the greatest value that can be true.
 NUMBERS = {
     "long_axis_mm": ("mm", 0.1, 400),
@@ -24,6 +26,8 @@ NUMBERS = {
     "doubling_time_days": ("days", -math.inf, math.inf),
     "diameter_growth_mm": ("mm", -400, 400),
     "solid_growth_mm": ("mm", -400, 400),
+    "diameter_bias_mm": ("mm", -400, 400),
+    "solid_bias_mm": ("mm", -400, 400),
     "days_since_earlier": ("days", 0, 40_000),
     "days_stable": ("days", 0, 40_000),
     "age": ("years", 1, 120),
@@ -85,6 +89,9 @@ class Description(_Cells):
     benign_calcification: bool | None = None
     # On the pleura or a fissure, smooth, and oval, lens-shaped or triangular.
     juxtapleural: bool | None = None
+    # How much of the difference in size since the last scan comes from another way of outlining.
+    diameter_bias_mm: float | None = None
+    solid_bias_mm: float | None = None
     diameter_growth_mm: float | None = None
     solid_growth_mm: float | None = None
     # Counted from the first of the scans on which the nodule had its earlier category.

@@ -2,7 +2,13 @@
 
 from dataclasses import dataclass
 
-from nodulekit.screening.description import LARGEST_NODULE_MM, Description, PatientFacts, rounded
+from nodulekit.screening.description import (
+    LARGEST_NODULE_MM,
+    UNCERTAIN,
+    Description,
+    PatientFacts,
+    rounded,
+)
 
 LEAST_AGE = 35
 GROWTH_MM = 2
@@ -36,6 +42,8 @@ def fleischner(nodule: Description, facts: PatientFacts) -> Fleischner:
     size_mm = rounded(nodule.mean_diameter_mm, 0)
     if size_mm > LARGEST_NODULE_MM:
         return Fleischner("", "Over 30 mm this is a mass, which needs a work-up of its own.")
+    if nodule.change == UNCERTAIN:
+        return Fleischner("", "The advice depends on whether it is on the earlier scan.")
     if later := _on_a_later_scan(nodule, size_mm):
         return later
     is_multiple = (nodule.nodule_count or 1) > 1

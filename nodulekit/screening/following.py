@@ -11,7 +11,8 @@ from nodulekit.imaging.outline import Outline
 from nodulekit.pipeline import ExtractionSettings, analyze
 from nodulekit.screening.matching import find_again, pair_up
 from nodulekit.screening.patient import Exam, Finding, Patient, Presence
-from nodulekit.screening.registration import DifferentChestsError, Registration, register
+from nodulekit.screening.registration import DifferentChestsError, Registration
+from nodulekit.screening.ties import registered
 from nodulekit.segmentation.regions import center_and_radius_mm
 
 OUR_IDS = re.compile(r"N\d+")
@@ -53,10 +54,11 @@ class Following:
         return self.patient
 
     def _unseen(self, source: Exam, exam: Exam) -> dict[str, Outline]:
+        """Without doubtful matches, since a vessel would be followed from them."""
         return {
             each.nodule_id: each.nodule.outline
             for each in source.findings
-            if each.nodule and exam.finding(each.nodule_id) is None
+            if each.nodule and not each.is_doubtful_match and exam.finding(each.nodule_id) is None
         }
 
     def _join_marked(self, source: Exam, exam: Exam) -> None:
@@ -106,7 +108,7 @@ class Following:
         pair = source, target
         if pair not in self._registrations and pair not in self.failures:
             try:
-                self._registrations[pair] = found = register(source.chest, target.chest)
+                self._registrations[pair] = found = registered(source, target)
                 self._registrations[target, source] = found.reversed()
             except DifferentChestsError as error:
                 self.failures |= dict.fromkeys([pair, pair[::-1]], error)

@@ -17,12 +17,15 @@ GROWING, STABLE, SHRINKING = "growing", "stable", "shrinking"
 LEAST_RATIO = 1.25
 SOLID_GROWTH_MM = 1.5
 SOLID_PART_SHARE = 0.3
-# The parts of the error, as log ratios. The second is for slices as thick as the nodule is wide.
+# The parts of the error, as log ratios, chosen on the development pairs of Tools/validation. The
+# second is for slices as thick as the nodule is wide.
 BASE_ERROR, SLICE_ERROR, PROTOCOL_ERROR, CROWDING_ERROR = 0.12, 0.45, 0.1, 0.35
 SUBSOLID_FACTOR = 1.2
+# How far the log ratio of the volumes may differ from that of the tissue in a doubling time.
+OUTLINE_LEEWAY = 0.1
 ALIKE_SLICES_MM, COMPARABLE_SLICES_MM = 0.55, 1.9
 
-CORRECTED = "the doubling time is corrected for the difference in slices"
+CORRECTED = "the doubling time is corrected for blur, so it differs from that of the listed volumes"
 CUT_OFF = "the nodule touches the edge of a scan, so part of it may be missing"
 OUTLINE_ONLY = (
     "the outline changed more than the nodule itself seems to have, so compare the outlines"
@@ -134,12 +137,14 @@ def growth(earlier: Sighting, later: Sighting) -> Growth:
     is_denser = min(witnesses) > (limit if differences else SOLID_PART_SHARE * limit)
     solid_part_grew = not is_solid and is_denser and solid_change_mm > SOLID_GROWTH_MM
 
-    is_corrected = is_solid and _slices_differ(earlier, later)
-    by_size = by_tissue if is_corrected else by_volume
+    # Blur swells a small nodule's outline, and no header tells of all blur. The tissue stays, but
+    # it sets no lower limit for a subsolid nodule, which can gain it by becoming denser.
+    least = by_tissue - OUTLINE_LEEWAY if is_solid else -math.inf
+    by_size = min(max(by_volume, least), by_tissue + OUTLINE_LEEWAY)
     timed_days = days if earlier.is_cut_off == later.is_cut_off else None
     doubling_days, interval = _doubling_days(timed_days, by_size), None
     if doubling_days:
-        error = limit if is_solid else SUBSOLID_FACTOR * limit
+        error = math.hypot(limit, (by_volume - by_tissue) / 2)
         fastest, slowest = (_doubling_days(days, by_size + side * error) for side in (1, -1))
         interval = (fastest or math.inf, slowest or math.inf)
 
@@ -147,7 +152,7 @@ def growth(earlier: Sighting, later: Sighting) -> Growth:
     caveats = {
         f"the protocols differ too much to compare small changes ({named})": not is_comparable,
         f"the protocols differ ({named}), which widens the error": is_comparable and differences,
-        CORRECTED: is_corrected and doubling_days and change == GROWING,
+        CORRECTED: by_size != by_volume and doubling_days and change == GROWING,
         CUT_OFF: earlier.is_cut_off or later.is_cut_off,
         OUTLINE_ONLY: change == STABLE and not solid_part_grew and abs(judged) > limit,
         UNDATED: not days,
@@ -184,17 +189,13 @@ def _error(earlier: Sighting, later: Sighting, is_solid: bool) -> float:
     return max(error if is_solid else SUBSOLID_FACTOR * error, math.log(LEAST_RATIO))
 
 
-def _slices_differ(earlier: Sighting, later: Sighting) -> bool:
-    return abs(later.slice_mm - earlier.slice_mm) > ALIKE_SLICES_MM
-
-
 def _differences(earlier: Sighting, later: Sighting) -> list[str]:
     """What is unknown on either scan does not count as a difference."""
     slices = f"slices of {round(earlier.slice_mm, 2):g} and {round(later.slice_mm, 2):g} mm"
     kernels = [normalize_protocol("kernel", each.kernel) for each in (earlier, later)]
     contrasts = {normalize_protocol("contrast", each.contrast) for each in (earlier, later)}
     differences = {
-        slices: _slices_differ(earlier, later),
+        slices: abs(later.slice_mm - earlier.slice_mm) > ALIKE_SLICES_MM,
         f"kernels {' and '.join(kernels)}": all(kernels) and kernels[0] != kernels[1],
         "contrast on one scan only": contrasts == {"yes", "no"},
     }

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from nodulekit.screening.description import Description, rounded
+from nodulekit.screening.description import UNCERTAIN, Description, rounded
 from nodulekit.screening.lung_rads import GROWTH_MM, has_grown, lung_rads, solid_part_has_grown
 
 # A yearly screen is often some weeks late.
@@ -43,7 +43,7 @@ def with_history(sightings: Sequence[tuple[datetime.date, Description]]) -> list
         if nodule.change == "not found" or nodule.long_axis_mm is None:
             continue
         earlier = [each for each in seen if each.date < date]
-        if earlier and nodule.change != "new":
+        if earlier and nodule.change not in ("new", UNCERTAIN):
             nodule = _completed(nodule, date, earlier)
         elif not nodule.change and min(absent_on, default=date) < date:
             nodule = replace(nodule, change="new")
@@ -71,7 +71,7 @@ def _completed(nodule: Description, date: datetime.date, earlier: list[_Seen]) -
     }
     stays_solid = nodule.nodule_type == last.nodule.nodule_type == "solid"
     if solid_mm is not None and last_solid_mm is not None and not stays_solid:
-        found["solid_growth_mm"] = rounded(solid_mm - last_solid_mm)
+        found["solid_growth_mm"] = rounded(solid_mm - last_solid_mm - (nodule.solid_bias_mm or 0))
     if len(earlier) > 1:
         found |= _creeping_growth(nodule, date, earlier)
     return Description(**vars(nodule) | found)
@@ -81,12 +81,12 @@ def _creeping_growth(
     nodule: Description, date: datetime.date, earlier: list[_Seen]
 ) -> dict[str, Any]:
     """Growth that no two scans in a row show, but a run of small steps does."""
-    later = nodule
+    later, bias_mm = nodule, 0.0
     for each in reversed(earlier):
         step_mm = _growth_mm(each.nodule, later)
         if not -LARGEST_DIP_MM <= step_mm <= GROWTH_MM or later.change == "shrinking":
             break
-        if (growth_mm := _growth_mm(each.nodule, nodule)) > GROWTH_MM:
+        if (growth_mm := rounded(_growth_mm(each.nodule, nodule) - bias_mm)) > GROWTH_MM:
             if (date - each.date).days > DAYS_IN_A_SCREENING_YEAR:
                 return {"slow_growth": True}
             return {"change": "growing", "diameter_growth_mm": growth_mm}
@@ -94,6 +94,7 @@ def _creeping_growth(
         if each.nodule.change == "new" or each.nodule.slow_growth or has_grown(each.nodule):
             break
         later = each.nodule
+        bias_mm += later.diameter_bias_mm or 0
     return {}
 
 
@@ -108,9 +109,12 @@ def _has_changed(nodule: Description) -> bool:
 
 def _growth_mm(earlier: Description, later: Description) -> float:
     """Between the diameters as they are reported. Like is compared with like."""
-    if (earlier.short_axis_mm is None) != (later.short_axis_mm is None):
-        return rounded(rounded(later.longest_mm or 0) - rounded(earlier.longest_mm or 0))
-    return rounded(rounded(later.mean_diameter_mm or 0) - rounded(earlier.mean_diameter_mm or 0))
+    is_alike = (earlier.short_axis_mm is None) == (later.short_axis_mm is None)
+    before_mm, now_mm = (
+        rounded((each.mean_diameter_mm if is_alike else each.longest_mm) or 0)
+        for each in (earlier, later)
+    )
+    return rounded(now_mm - before_mm - (later.diameter_bias_mm or 0))
 
 
 def _solid_mm(nodule: Description) -> float | None:

@@ -3,10 +3,10 @@
 import functools
 from bisect import bisect_right
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nodulekit.features.spellings import choices
-from nodulekit.screening.description import Description, rounded
+from nodulekit.screening.description import UNCERTAIN, Description, rounded
 
 GROWTH_MM = 1.5
 JUXTAPLEURAL_MM = 10.0
@@ -66,6 +66,8 @@ def lung_rads(nodule: Description) -> LungRads:
         return LungRads("1", "The nodule has a benign pattern of calcium, or contains fat.")
     if nodule.mean_diameter_mm is None:
         return LungRads("", "The category needs long_axis_mm.", "2")
+    if nodule.change == UNCERTAIN:
+        return _whatever_the_change(nodule)
     size_mm = rounded(nodule.mean_diameter_mm)
     if nodule.nodule_type and (nodule.nodule_type != "part-solid" or nodule.solid_size_mm):
         result = _category(nodule, nodule.nodule_type, size_mm, rounded(nodule.solid_size_mm or 0))
@@ -90,6 +92,15 @@ def scan_lung_rads(nodules: Iterable[LungRads]) -> LungRads:
     if len(present) < len(nodules) and highest.category != "4B":
         return _adding(highest, "This holds only if each nodule that was not found has gone.")
     return highest
+
+
+def _whatever_the_change(nodule: Description) -> LungRads:
+    results = [lung_rads(replace(nodule, change=each)) for each in ("new", "growing", "stable")]
+    if len({each.category for each in results}) == 1 and results[0].category:
+        return LungRads(results[0].category, "At this size, the category is the same if it is new.")
+    least = min(each.category or each.at_least for each in results)
+    rule = f"The category depends on whether it is on the earlier scan. It is at least {least}."
+    return LungRads("", rule, least)
 
 
 def _whatever_is_unknown(nodule: Description, size_mm: float) -> LungRads:

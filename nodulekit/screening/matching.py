@@ -23,8 +23,9 @@ NOT_FOUND = "no nodule is seen at its place on this scan"
 OUTSIDE = "its place lies outside this scan"
 AT_EDGE = "its place lies at the very edge of this scan"
 UNSURE_NOT_FOUND = "something lies at its place that could not be told from a vessel or the wall"
-UNSURE_MATCH = "it is hard to tell from a vessel or the wall here, so check the match"
-TOLERANCE_MM, EDGE_MM = 3.0, 2.0
+UNSURE_MATCH = "it is hard to tell from a vessel or the wall"
+UNLIKE_MATCH = "what lies there is much smaller than the nodule, or beside its place"
+TOLERANCE_MM, EDGE_MM, REMNANT_MM = 3.0, 2.0, 2.0
 # Limits on a Trace's `kept` and `likeness`.
 KEPT_WHOLE, KEPT_MOSTLY, KEPT_PARTLY = 0.8, 0.66, 0.4
 ALIKE, UNLIKE = 0.93, 0.75
@@ -35,7 +36,7 @@ class Match:
     """`expected_mm` is the nodule's place on the other scan, whether or not it is there.
 
     `segment(target, mark)` outlines it. Without a mark, `note` says why: it is not there, or with
-    `is_outside` the scan does not reach that far. With a mark, a note asks for a look.
+    `is_outside` the scan does not reach that far. With a mark, a note makes the match doubtful.
     """
 
     expected_mm: Floats
@@ -62,7 +63,10 @@ def find_again(
     # What is left of a nodule looks much like a vessel, so there the segmenter must agree.
     for click in clicks if is_there else clicks[:1] if trace.likeness >= UNLIKE else ():
         if (found := _outlined_at(scan, click, segmenter)) and not found.is_doubtful:
-            return Match(expected_mm, click)
+            # Where the nodule has gone, the segmenter may still accept a neighbour of its place.
+            off_mm = np.linalg.norm(center_and_radius_mm(found.outline)[0] - expected_mm)
+            is_remnant = trace.kept >= KEPT_PARTLY and off_mm <= max(REMNANT_MM, radius_mm / 2)
+            return Match(expected_mm, click, "" if is_there or is_remnant else UNLIKE_MATCH)
     # A fit at the largest scale has found no margin, as in a collapsed or consolidated lung.
     if (is_there or is_smaller) and trace.scale < SCALES[-1]:
         # Where a click runs into a vessel, a box of the nodule's known shape holds the outline in.

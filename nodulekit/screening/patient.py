@@ -14,6 +14,10 @@ from nodulekit.pipeline import Nodule
 from nodulekit.screening.location import Chest, Location
 from nodulekit.segmentation.regions import center_and_radius_mm
 
+DOUBTFUL_MATCH = "doubtful"
+"""What a table's `presence` says of a doubtful match."""
+SAME_NODULE_DICE = 0.5
+
 
 class Presence(enum.Enum):
     MARKED = "marked"
@@ -46,6 +50,17 @@ class Finding:
     note: str = ""
     problem: str = ""
     sought_mm: Floats | None = None
+
+    @property
+    def is_doubtful_match(self) -> bool:
+        """It may be another structure, so nothing rests on it until a reader confirms it."""
+        return self.presence is Presence.MATCHED and bool(self.note)
+
+    def overlaps(self, other: "Finding") -> bool:
+        """Whether the two mark one nodule. Both must be on one scan."""
+        if self.nodule is None or other.nodule is None:
+            return False
+        return self.nodule.outline.dice(other.nodule.outline) > SAME_NODULE_DICE
 
     @property
     def center_mm(self) -> Floats | None:

@@ -6,17 +6,17 @@ from typing import Any
 
 from nodulekit.pipeline import Nodule
 from nodulekit.screening.calculators import Estimate
-from nodulekit.screening.description import Description, PatientFacts, rounded
+from nodulekit.screening.description import UNCERTAIN, Description, PatientFacts, rounded
 from nodulekit.screening.fleischner import Fleischner
 from nodulekit.screening.following import name_nodules
 from nodulekit.screening.growth import GROWING, Growth, Sighting, growth
 from nodulekit.screening.history import with_history
 from nodulekit.screening.judgement import Judgement, judge
-from nodulekit.screening.like_with_like import REDRAWN, like
+from nodulekit.screening.like_with_like import like
 from nodulekit.screening.location import Location
 from nodulekit.screening.lung_rads import LungRads, scan_lung_rads
 from nodulekit.screening.matching import UNSURE_NOT_FOUND
-from nodulekit.screening.patient import Exam, Finding, Patient, Presence
+from nodulekit.screening.patient import DOUBTFUL_MATCH, Exam, Finding, Patient, Presence
 from nodulekit.screening.suggestions import OVERRULED, suggestions, why_unfit
 
 NEW, NOT_FOUND = "new", "not found"
@@ -59,7 +59,7 @@ class Reading:
             "case_id": finding.case_id,
             "nodule_id": finding.nodule_id,
             "scan_date": date and date.isoformat(),
-            "presence": finding.presence.value,
+            "presence": DOUBTFUL_MATCH if finding.is_doubtful_match else finding.presence.value,
         }
         if (center_mm := finding.center_mm) is not None:
             cells |= {f"center_{a}": mm for a, mm in zip("lps", center_mm.round(2), strict=True)}
@@ -141,13 +141,6 @@ def _read_nodule(patient: Patient, nodule_id: str) -> list[Reading]:
     dated = [each for each in readings if each.exam.date and not why_unfit(each.finding)]
     completed = with_history([(r.exam.date, r.description) for r in dated if r.exam.date])
     for reading, description in zip(dated, completed, strict=True):
-        if reading.growth and REDRAWN in reading.caveat:
-            # A generous mask would hide the growth from Lung-RADS, too.
-            changes_mm = (reading.growth.diameter_change_mm, reading.growth.solid_change_mm)
-            whole_mm, solid_mm = map(rounded, changes_mm)
-            description = replace(
-                description, diameter_growth_mm=whole_mm, solid_growth_mm=solid_mm
-            )
         # Small steps over several scans can add up to growth that no pair of them shows.
         readings[readings.index(reading)] = replace(
             reading,
@@ -204,7 +197,7 @@ def _described(patient: Patient, exam: Exam, finding: Finding, so_far: list[Read
     reading = _compared(patient, reading, so_far)
     days = reading.growth.doubling_time_days if reading.growth else None
     description = replace(
-        description,
+        reading.description,
         change=reading.change,
         doubling_time_days=days if reading.change == GROWING else None,
     )
@@ -218,7 +211,7 @@ def _compared(patient: Patient, reading: Reading, so_far: list[Reading]) -> Read
         is_undated = patient.exams[1:] and not all(each.date for each in patient.exams)
         return replace(reading, caveat=UNDATED if is_undated else "")
     so_far = [each for each in so_far if each.exam in earlier_exams]
-    outlined = [each for each in so_far if each.finding.nodule]
+    outlined = [r for r in so_far if r.finding.nodule and not r.finding.is_doubtful_match]
     if finding.nodule is None and outlined:
         last, doubt = outlined[-1], _doubt(finding)
         return replace(
@@ -230,6 +223,8 @@ def _compared(patient: Patient, reading: Reading, so_far: list[Reading]) -> Read
         doubt = _doubt(place) and f"on the earlier scan, {_doubt(place)}"
         new = replace(reading, change=NEW, before=before, earlier=place, caveat=doubt)
     if not (seen := [each for each in outlined if not why_unfit(each.finding)]):
+        if place and place.is_doubtful_match:
+            return replace(reading, change=UNCERTAIN, before=before, earlier=place)
         caveat = UNCOMPARED + (f": {place.note}" if place and place.note else "")
         return new or replace(reading, caveat=caveat)
     # Of one day's series, the one that a person has marked.
@@ -255,8 +250,23 @@ def _measured_against(last: Reading, reading: Reading) -> Reading:
     earlier, of_earlier = like(last.finding.nodule, last.exam.scan, finding.nodule)
     later, of_later = like(finding.nodule, exam.scan, last.finding.nodule)
     found = growth(_sighting(earlier, last), _sighting(later, reading))
+    if earlier is not last.finding.nodule or later is not finding.nodule:
+        reading = replace(reading, description=_with_bias(last, reading, found))
     caveat = "; ".join(filter(None, [of_earlier, of_later, found.caveat]))
     return replace(reading, change=found.change, growth=found, caveat=caveat)
+
+
+def _with_bias(last: Reading, reading: Reading, found: Growth) -> Description:
+    """A generous mask must not hide growth from the guidelines, which read the listed sizes."""
+    before, now = last.description, reading.description
+    listed_mm = rounded(now.mean_diameter_mm or 0) - rounded(before.mean_diameter_mm or 0)
+    now = replace(now, diameter_bias_mm=rounded(listed_mm - rounded(found.diameter_change_mm)))
+    if any(
+        r.description.solid_size_mm != float(r.suggested["solid_size_mm"]) for r in (last, reading)
+    ):
+        return now  # A reader's size does not depend on the outline.
+    listed_mm = rounded(now.solid_size_mm or 0) - rounded(before.solid_size_mm or 0)
+    return replace(now, solid_bias_mm=rounded(listed_mm - rounded(found.solid_change_mm)))
 
 
 def _sighting(nodule: Nodule, reading: Reading) -> Sighting:

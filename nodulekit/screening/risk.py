@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from nodulekit.screening.calculators import Estimate, out_of_scope
-from nodulekit.screening.description import LARGEST_NODULE_MM, Description, rounded
+from nodulekit.screening.description import LARGEST_NODULE_MM, UNCERTAIN, Description, rounded
 from nodulekit.screening.lung_rads import has_grown, solid_part_has_grown
 from nodulekit.storage import read_document
 
@@ -91,6 +91,8 @@ def cancer_risk(nodule: Description) -> Estimate:
         return refusal
     if nodule.longest_mm is None:
         return Estimate(None, "The model needs long_axis_mm.")
+    if nodule.change == UNCERTAIN:
+        return Estimate(None, "The risk depends on whether it is on the earlier scan.")
     notes = []
     if rounded(nodule.longest_mm) > LARGEST_NODULE_MM:
         notes.append("The trial had few masses, and a mass's true risk may be much higher.")

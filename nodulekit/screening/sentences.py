@@ -2,6 +2,7 @@
 
 import math
 
+from nodulekit.screening.description import UNCERTAIN
 from nodulekit.screening.growth import GROWING, Growth
 from nodulekit.screening.reading import NEW, NOT_FOUND, Reading
 
@@ -34,10 +35,12 @@ def change(reading: Reading, brief: bool = False) -> str:
         sentences.append(f"New since {since}.")
     elif reading.change == NOT_FOUND:
         sentences.append(f"Not found. It was last seen on {since}.")
+    elif reading.change == UNCERTAIN:
+        sentences.append(f"It may be new. Check its doubtful match on the scan of {since}.")
     elif found := reading.growth:
         sentences.append(f"{reading.change.capitalize()} since {since}: {_amounts(found)}.")
         if reading.change == GROWING and found.doubling_time_days:
-            sentences.append(f"Its volume doubles in {_doubling_time(found)}.")
+            sentences.append(f"Volume doubling time: {_doubling_time(found)}.")
         elif reading.change == "stable" and not brief:
             limit = f"{found.least_change:.0%} more {found.judged_by}"
             sentences.append(f"Growth would need {limit}, as the measurement varies that much.")
@@ -59,4 +62,4 @@ def _doubling_time(found: Growth) -> str:
         return days
     low, high = found.doubling_time_interval_days
     span = f"{low:,.0f} or more" if math.isinf(high) else f"{low:,.0f} to {high:,.0f}"
-    return f"{days} (95% interval: {span})"
+    return f"{days} (range: {span})"

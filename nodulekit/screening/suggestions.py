@@ -29,6 +29,8 @@ def why_unfit(finding: Finding) -> str:
     """Why no category, risk or change may rest on this finding; empty if they may."""
     if finding.presence is Presence.UNKNOWN:
         return f"Nothing is known of the nodule on this scan: {finding.note}."
+    if finding.is_doubtful_match:
+        return f"The match is doubtful, as {finding.note}. Confirm it, or mark the nodule yourself."
     if (nodule := finding.nodule) is None:
         return ""
     faults = unsettled(nodule.faults, is_confirmed=is_confirmed(finding.cells))

@@ -3,19 +3,18 @@
 import itertools
 from collections.abc import Iterator
 
-import numpy as np
-
 from nodulekit.cohort.cases import UNNAMED_ROW, Case
 from nodulekit.cohort.discovery.patients import UNCONFIRMED
-from nodulekit.screening.cells import read_cells
+from nodulekit.screening.cells import CONFIRMED_MATCH, read_cells
 from nodulekit.screening.following import Following
 from nodulekit.screening.patient import Exam, Finding, Patient, Presence
-from nodulekit.segmentation.regions import center_and_radius_mm
+from nodulekit.screening.ties import false_ties
 from nodulekit.workflows.patient_loading import LoadedPatient
 
-# Far beyond what the registration misses by, so that only another nodule lies farther off.
-FARTHEST_TIE_MM = 15.0
-UNALIGNED = "the scans could not be aligned, so only its nodule_id ties it to the earlier nodule"
+FALSE_TIE = (
+    "correct the image, the mark or the ids, or if it is the same nodule, write yes under "
+    f"{CONFIRMED_MATCH}"
+)
 NOTHING_TO_LOOK_FOR = (
     "the row marks no nodule, and none is known to look for. Give it a point, box, roi or mask; or "
     "give it a patient_id and a scan_date, and mark the nodule on a scan of another date"
@@ -57,7 +56,9 @@ def _people(following: Following, loaded: LoadedPatient) -> list[list[Exam]]:
 def _follow(following: Following, loaded: LoadedPatient) -> None:
     patient = following.patient
     dated = [exam for exam in patient.exams if exam.date and exam in loaded.sources]
-    _check_ties(following, dated, loaded)
+    for exam, finding, cause in false_ties(dated):
+        exam.findings.remove(finding)
+        exam.findings.append(loaded.failed(Case(finding.case_id), f"{cause}; {FALSE_TIE}", exam))
     following.run(dated if len({exam.date for exam in dated}) > 1 else [])
     for exam in dated:
         exam.findings = [each for each in exam.findings if not _is_double(each, exam, patient)]
@@ -71,28 +72,6 @@ def _follow(following: Following, loaded: LoadedPatient) -> None:
     for case, exam, cause in loaded.unmarked:
         if exam in patient.exams and (cause := cause or _settle_unmarked_row(case, exam, patient)):
             _fail_unmarked_row(case, exam, cause, patient, loaded)
-
-
-def _check_ties(following: Following, dated: list[Exam], loaded: LoadedPatient) -> None:
-    """Lists often number each scan's nodules afresh, and two nodules would then show growth."""
-    for nodule_id in following.patient.nodule_ids:
-        for (earlier, before), (later, now) in itertools.pairwise(_marked(nodule_id, dated)):
-            if not (before.nodule and now.nodule) or earlier.date == later.date:
-                continue
-            if (registration := following.registration(earlier, later)) is None:
-                now.note = UNALIGNED
-                continue
-            (start_mm, radius_mm), (end_mm, later_radius_mm) = (
-                center_and_radius_mm(each.outline) for each in (before.nodule, now.nodule)
-            )
-            off_mm = np.linalg.norm(registration.warp(start_mm) - end_mm)
-            if off_mm > FARTHEST_TIE_MM + max(radius_mm, later_radius_mm):
-                cause = (
-                    f"it lies {off_mm:.0f} mm from the place of {before.case_id}, which has the "
-                    "same nodule_id; correct the mark or the id, or leave the ids empty"
-                )
-                later.findings.remove(now)
-                later.findings.append(loaded.failed(Case(now.case_id), cause, later))
 
 
 def _marked(nodule_id: str, exams: list[Exam]) -> Iterator[tuple[Exam, Finding]]:

@@ -27,7 +27,6 @@ from nodulekit.segmentation.faults import unsettled
 from nodulekit.segmentation.segment import Segmentation
 
 FAILED = "its row could not be used, and findings.csv gives the cause"
-SAME_NODULE_DICE = 0.5
 MOST_STRETCHES = 3
 
 
@@ -100,7 +99,7 @@ class LoadedPatient:
         cells = read_cells(case.columns)[1] | {"nodule_id": nodule_id}
         finding = Finding(nodule, nodule_id, case.case_id, cells=cells)
         for other in exam.findings:
-            if other.nodule and other.nodule.outline.dice(nodule.outline) > SAME_NODULE_DICE:
+            if other.overlaps(finding):
                 raise InputError(
                     f"it marks the same nodule as {other.case_id}; keep one of the two rows"
                 )

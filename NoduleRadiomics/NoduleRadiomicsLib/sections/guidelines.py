@@ -61,6 +61,8 @@ class GuidelinesSection(Section):
         no_reading = as_sentence(view.problem) if view.problem else _("Add a nodule first.")
         if nodule is not None and not view.problem:
             no_reading = _("This scan does not show the nodule.")
+        if first := view.same_as(nodule):
+            no_reading = _("This is the same nodule as {name}. Remove one.").format(name=first)
         self._show_fields(nodule.state.columns if nodule else {}, reading)
         for button in (ui.riskButton, ui.copyButton, ui.dicomButton):
             self.panel.require(button, "" if reading else no_reading)

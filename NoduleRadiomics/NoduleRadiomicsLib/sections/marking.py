@@ -101,6 +101,8 @@ class MarkingSection(Section):
     def _change(self, nodule: SceneNodule) -> str:
         if reading := self.panel.patient.reading_of(nodule):
             return read_wording.change(reading)
+        if first := self.panel.patient.same_as(nodule):
+            return _("same as {name}").format(name=first)
         return _("not seen") if nodule.is_unseen else ""
 
     def _status(self, nodule: SceneNodule, result: Nodule) -> str:

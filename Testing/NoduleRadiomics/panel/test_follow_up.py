@@ -98,6 +98,19 @@ def test_a_match_is_moved_or_unlinked_and_a_second_search_leaves_that(user, foun
     user.wait()
     assert np.allclose(gone.mark().center_mm, place_mm)
     assert (gone.table is not None, gone.state.columns["nodule_id"]) == (True, "N3")
+    assert (statuses(user)["Nodule 3"], "mm from the nodule" in ui.changeText.text) == (
+        "not compared",
+        True,
+    )
+    logic.acceptOutline(gone)
+    user.wait()
+    assert statuses(user)["Nodule 3"] == "stable"
+
+    logic.process(logic.currentScan(), Point(place_mm + 1))
+    user.wait()
+    assert statuses(user)[logic.currentNodule().name].startswith("same as Nodule 3")
+    assert len(logic.findingsText(logic.currentScan()).split("nodule, ")) == 1 + 3
+    logic.removeNodule(logic.currentNodule())
 
     logic.showNodule(found["Nodule 2"])
     user.click(ui.unlinkButton)
