@@ -90,6 +90,34 @@ def on_a_real_chest(user):
     _look(user, "found")
     changes = [each.change for each in user.logic.read(user.logic.currentScan()).readings[4:]]
     assert changes == ["stable"] * 3 + ["growing"]
+    reading = user.panel.patient.reading_of(user.logic.currentNodule())
+    low, high = reading.growth.doubling_time_interval_days
+    assert low < 367 / np.log2(2.2) < high
+    assert not user.errors
+
+
+def guidelines_on_a_real_chest(user):
+    on_a_real_chest(user)
+    ui = user.ui
+    ui.followSection.collapsed = True
+    user.unfold(ui.guidelinesSection)
+    _look(user, "guidelines")
+    assert ui.lungRadsTitle.text.startswith("Lung-RADS 4")
+    user.click(ui.riskButton)
+    _look(user, "risk")
+    assert ui.riskText.text.count("%") == 1
+    user.type(ui.ageField, "66")
+    facts = {ui.sexChoice: "male", ui.smokingChoice: "former", ui.emphysemaChoice: "yes"}
+    facts |= {ui.familyChoice: "no", ui.priorCancerChoice: "no", ui.marginChoice: "spiculated"}
+    for combo, value in facts.items():
+        user.pick(combo, value)
+    _look(user, "facts")
+    assert ui.riskText.text.count("%") == 3
+    user.pick(ui.typeChoice, "non-solid")
+    _look(user, "overruled")
+    assert ui.lungRadsTitle.text.startswith("Lung-RADS 2")
+    user.click(ui.copyButton)
+    assert "Spiculated non-solid nodule" in slicer.app.clipboard().text()
     assert not user.errors
 
 

@@ -75,7 +75,7 @@ def test_a_follow_up_on_the_phantoms(run):
 
 
 def test_a_follow_up_on_a_real_chest(run, real_data):
-    run("follow_up.on_a_real_chest", screen=FULL_HD)
+    run("follow_up.guidelines_on_a_real_chest", screen=FULL_HD)
 
 
 def test_dicom_output(run, real_data):

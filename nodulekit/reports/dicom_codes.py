@@ -1,4 +1,8 @@
-"""The coded terms of the SEG and SR. A term that the standard lacks is in our private scheme."""
+"""The coded terms of the SEG and SR. A term that the standard lacks is in our private scheme.
+
+A test checks the standard codes against pydicom's tables. Those lack RadLex, whose codes were
+checked only against their use in other public projects.
+"""
 
 from pydicom.sr.coding import Code
 
