@@ -51,8 +51,11 @@ def nodule_section(
     what = kind(reading) if reading.finding.nodule else reading.change or "not assessed"
     scan = scan_name(read, reading.exam) if latest_exams(read)[1:] else ""
     heading = ", ".join(filter(None, [what, sentences.place(reading), scan]))
+    patient_id = unless_path(read.patient.patient_id)
     return tag(
         "section.nodule",
+        # A printed sheet must say whose it is.
+        tag("p.sheet", ", ".join(filter(None, [patient_id, scan_name(read, reading.exam)]))),
         tag("h2", f"{unless_path(reading.finding.nodule_id)}: {heading}"),
         [tag("p.warning", each) for each in warnings_of(reading)],
         tag("div.views", _figures(reading, history)),
@@ -153,10 +156,11 @@ def _facts(reading: Reading) -> Iterator[Html]:
     said = reading.judgement
     category = category_name(said.lung_rads).removeprefix("Lung-RADS ")
     yield _row("Lung-RADS", tag("b", f"{category}."), f" {said.lung_rads.rule}")
-    yield _row("Fleischner", f"{said.fleischner.advice} ", tag("span.note", said.fleischner.rule))
+    advice = said.fleischner.advice and f"If it is incidental: {said.fleischner.advice} "
+    yield _row("Fleischner", advice, tag("span.note", said.fleischner.rule))
     yield _row("Cancer risk", _estimate(said.cancer_risk, "for lung cancer within two years"))
     yield _row("Brock", _estimate(said.brock))
-    yield _row("Mayo", _estimate(said.mayo))
+    yield _row("Mayo", _estimate(said.mayo, "if it is incidental"))
 
 
 def _appearance(reading: Reading, nodule: Nodule) -> Iterator[Html]:
@@ -192,6 +196,7 @@ def _image_score(score: Assessment, model: Model | None) -> Html:
         if score.score_range:
             scores = " to ".join(dict.fromkeys(map(model.shown, score.score_range)))
             content.append(f" Slightly different outlines give {scores}.")
+        content.append(" It reads only this scan, and ignores change.")
         content.append(tag("ul.note", [tag("li", f"{reason}.") for reason in said.reasons]))
     doubts = without_flags(said.warnings, score.nodule.review)
     content += [tag("p.warning", f"{each[0].upper()}{each[1:]}.") for each in doubts]

@@ -62,7 +62,10 @@ def grounds(read: PatientRead) -> str:
     for reading in readings if readings[1:] else ():
         own = reading.judgement.lung_rads
         if own.category == said.category != "" and said.rule.startswith(own.rule):
-            return f"{unless_path(reading.finding.nodule_id)} decides. {said.rule}"
+            size_mm = rounded(reading.description.mean_diameter_mm or 0)
+            about = ", ".join(filter(None, [f"{size_mm} mm", sentences.lobe_or_side(reading)]))
+            name = unless_path(reading.finding.nodule_id)
+            return f"{name} ({about}) sets the category. {said.rule}"
     return said.rule
 
 
@@ -101,7 +104,7 @@ def _finding(reading: Reading) -> str:
         if described.juxtapleural:
             parts.append("It is juxtapleural.")
     parts.append(sentences.change(reading, brief=True))
-    parts += ["The match is not confirmed."] * (finding.presence is Presence.MATCHED)
+    parts += ["Unconfirmed match."] * (finding.presence is Presence.MATCHED)
     if category := reading.judgement.lung_rads.category:
         parts.append(f"Lung-RADS {category}.")
     return " ".join(filter(None, parts))

@@ -66,7 +66,9 @@ def write_patient_report(
     """
     scores, readings = scores or {}, paragraph.latest_readings(read)
     model = (model or Model.load()) if scores else None
-    pasting = [tag("h2", "For your report"), tag("p.paste", paragraph.findings_paragraph(read))]
+    lines = paragraph.findings_paragraph(read).splitlines()
+    blocks = [tag("div", each or Html("<br>")) for each in lines]
+    pasting = [tag("h2", "For your report"), tag("div.paste", blocks)]
     sections = [
         nodule_section(read, each, scores.get((each.exam, each.finding.nodule_id)), model)
         for each in readings
@@ -161,13 +163,12 @@ def _line(reading: Reading) -> list[Content]:
     described, finding = reading.description, reading.finding
     size_mm = described.mean_diameter_mm
     change = "not known" if finding.presence is Presence.UNKNOWN else reading.change
-    where, location = sentences.LOBES.get(described.lobe), reading.location
-    side = f"{location.side} lung" if location and location.side else ""
-    number = f"slice {location.slice_number}" if location else ""
+    change = "doubtful match" if finding.is_doubtful_match else change
+    number = f"slice {reading.location.slice_number}" if reading.location else ""
     suggested = "suggested" * reading.is_suggested("lobe")
     return [
         unless_path(finding.nodule_id),
-        _two_lines(where or side, "; ".join(filter(None, [suggested, number]))),
+        _two_lines(sentences.lobe_or_side(reading), "; ".join(filter(None, [suggested, number]))),
         _two_lines(f"{rounded(size_mm)} mm", described.nodule_type) if size_mm else "",
         _two_lines(change, "match not confirmed" * (finding.presence is Presence.MATCHED)),
         tag("b", reading.judgement.lung_rads.category or "none"),
@@ -187,10 +188,12 @@ def _scans(read: PatientRead) -> Html:
             if (cell := exam.cells.get(name))
         )
         category = read.lung_rads(exam).category if read.on(exam) else ""
-        rows.append([paragraph.scan_name(read, exam), ", ".join(protocol) or "not known", category])
+        spacing_mm = exam.scan.in_lps_order().spacing_mm[2]
+        otherwise = f"slices {spacing_mm:.3g} mm apart" if exam.scan.size.min() > 1 else "not known"
+        rows.append([paragraph.scan_name(read, exam), ", ".join(protocol) or otherwise, category])
     facts = facts_at(read.patient, read.patient.exams[-1]).cells()
     known = "; ".join(f"{name}: {facts[column]}" for column, name in FACTS.items() if facts[column])
-    patient = tag("p.note", f"The patient's facts: {known}.") if known else None
+    patient = tag("p.note", f"Risk factors: {known}.") if known else None
     return tag("div.together", table(("Scan", "Protocol", "Lung-RADS"), rows), patient)
 
 

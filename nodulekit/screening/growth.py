@@ -25,7 +25,7 @@ SUBSOLID_FACTOR = 1.2
 OUTLINE_LEEWAY = 0.1
 ALIKE_SLICES_MM, COMPARABLE_SLICES_MM = 0.55, 1.9
 
-CORRECTED = "the doubling time is corrected for blur, so it differs from that of the listed volumes"
+CORRECTED = "the doubling time is corrected for partial volume"
 CUT_OFF = "the nodule touches the edge of a scan, so part of it may be missing"
 OUTLINE_ONLY = (
     "the outline changed more than the nodule itself seems to have, so compare the outlines"

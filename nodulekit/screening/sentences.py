@@ -3,7 +3,8 @@
 import math
 
 from nodulekit.screening.description import UNCERTAIN
-from nodulekit.screening.growth import GROWING, Growth
+from nodulekit.screening.growth import GROWING, STABLE, Growth
+from nodulekit.screening.lung_rads import GROWTH_MM
 from nodulekit.screening.reading import NEW, NOT_FOUND, Reading
 
 LOBES = {
@@ -15,20 +16,23 @@ LOBES = {
 }
 
 
+def lobe_or_side(reading: Reading) -> str:
+    side = reading.location.side if reading.location else ""
+    return LOBES.get(reading.description.lobe) or (side and f"{side} lung")
+
+
 def place(reading: Reading) -> str:
     """Such as "right upper lobe (suggested), slice 54 of 120"."""
     if (location := reading.location) is None:
         return ""
-    where = location.side and f"{location.side} lung"
-    if lobe := LOBES.get(reading.description.lobe):
-        where = lobe + " (suggested)" * reading.is_suggested("lobe")
+    where = lobe_or_side(reading) + " (suggested)" * reading.is_suggested("lobe")
     return ", ".join(
         filter(None, [where, f"slice {location.slice_number} of {location.slice_count}"])
     )
 
 
 def change(reading: Reading, brief: bool = False) -> str:
-    """Whole sentences, or nothing at baseline. If `brief`, the error of measuring is left out."""
+    """Whole sentences, or nothing at baseline. If `brief`, only a real change has numbers."""
     since = reading.before.date if reading.before else None
     sentences = []
     if reading.change == NEW:
@@ -37,13 +41,19 @@ def change(reading: Reading, brief: bool = False) -> str:
         sentences.append(f"Not found. It was last seen on {since}.")
     elif reading.change == UNCERTAIN:
         sentences.append(f"It may be new. Check its doubtful match on the scan of {since}.")
+    elif (
+        brief
+        and reading.change == STABLE
+        and abs(reading.description.diameter_growth_mm or 0) <= GROWTH_MM
+    ):
+        sentences.append(f"Stable since {since}.")
     elif found := reading.growth:
         sentences.append(f"{reading.change.capitalize()} since {since}: {_amounts(found)}.")
         if reading.change == GROWING and found.doubling_time_days:
             sentences.append(f"Volume doubling time: {_doubling_time(found)}.")
-        elif reading.change == "stable" and not brief:
+        elif reading.change == STABLE and not brief:
             limit = f"{found.least_change:.0%} more {found.judged_by}"
-            sentences.append(f"Growth would need {limit}, as the measurement varies that much.")
+            sentences.append(f"Up to {limit} is within the measurement error.")
     if caveat := reading.caveat:
         sentences.append(caveat[0].upper() + caveat[1:].rstrip(".") + ".")
     return " ".join(sentences)
