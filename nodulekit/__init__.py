@@ -1,8 +1,8 @@
 """Lung nodule radiomics: from a click on a CT scan to an outline, features and a score.
 
 One nodule: `analyze`, `assess` and `feature_maps`.
-Cohorts, as pandas DataFrames: `extract`, `read_table`,
-`harmonize`, `train`, `search`, `study`, `predict`, `report` and `risk`.
+Cohorts, as pandas DataFrames: `extract`, `read_table`, `harmonize`, `train`, `search`, `study`,
+`predict`, `compare`, `robustness`, `report` and `risk`.
 Each name is imported on first use.
 """
 
@@ -23,18 +23,18 @@ _HOMES = {
         "report",
         "risk",
     ),
+    "api.comparing": ("compare", "robustness"),
     "imaging.box": ("Box",),
     "imaging.point": ("Point",),
     "imaging.outline": ("Outline",),
     "imaging.volume": ("Volume",),
-    "pipeline": ("ExtractionSettings",),
     "models.model": ("Model",),
     "models.estimators": (
         "KernelRegressionClassifier",
         "LassoSvmClassifier",
         "SliceNetworkClassifier",
     ),
-    "harmonization.estimators": ("FeatureHarmonizer", "ComBat", "NestedComBat"),
+    "harmonization.estimators": ("FeatureHarmonizer",),
     "errors": ("NodulekitError", "InputError"),
 }
 __all__ = [name for names in _HOMES.values() for name in names]

@@ -4,40 +4,26 @@ A table is a DataFrame, a study folder or a file, or a list of those. Keywords a
 options: `batch=["kvp"]`, `where={"site": "A"}`. Files are kept only if `out` says where.
 """
 
-import contextlib
 import html
-import re
-import tempfile
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
-from weakref import WeakKeyDictionary
+from typing import Any
 
 import pandas as pd
 
-from nodulekit.api.frames import frame_of, indexed_like, read_frame, write_frame, write_joined
+from nodulekit.api.frames import frame_of, read_frame
+from nodulekit.api.running import PATIENTS_OF, Out, Run, Table, Tables, with_failures
 from nodulekit.cohort.feature_tables import TableSource, read_feature_table
 from nodulekit.cohort.training_patients import FILE_NAME as PATIENTS_FILE
 from nodulekit.commands.options import common
 from nodulekit.commands.options.reading import as_list, read_options
-from nodulekit.commands.registry import run_command
-from nodulekit.commands.result import Result
-from nodulekit.errors import InputError, NodulekitError
+from nodulekit.errors import InputError
 from nodulekit.models.model import Model
-from nodulekit.progress import no_progress
 from nodulekit.screening.description import text_of
 from nodulekit.screening.judgement import ESTIMATES
 from nodulekit.workflows.report import FINDINGS_FILE
 from nodulekit.workflows.risk import CATEGORY_COLUMNS
-
-Table: TypeAlias = pd.DataFrame | Path | str
-Tables: TypeAlias = Table | list[Table]
-Out = Path | str | None
-
-# A model's file names no patient, yet a validation must know those that it learned from.
-_PATIENTS_OF = WeakKeyDictionary[Model, bytes]()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,16 +65,16 @@ def extract(cases: Table, out: Out = None, **options: Any) -> pd.DataFrame:
     all its cases are returned. A case that fails has no row: it is named in a warning, and in the
     result's `attrs["failures"]`.
     """
-    with _Run.started(options) as run:
+    with Run.started(options) as run:
         result = run.command("extract", out, options, cases=run.paths(cases))
         if result.failures and not (result.counts["computed"] or result.counts["already done"]):
             raise InputError("no case could be computed. {}: {}".format(*result.failures[0]))
-        return _with_failures(run.indexed(frame_of(read_feature_table(result.out))), result)
+        return with_failures(run.indexed(frame_of(read_feature_table(result.out))), result)
 
 
 def read_table(tables: Tables, **options: Any) -> pd.DataFrame:
     """A study or a feature table as a DataFrame. Takes the options that read a table."""
-    with _Run.started(options) as run:
+    with Run.started(options) as run:
         given = read_options(
             common.table_options(), run.keywords(options, tables=run.paths(tables))
         )
@@ -104,11 +90,11 @@ def harmonize(tables: Tables, out: Out = None, **options: Any) -> pd.DataFrame:
     To train a model, give `train` the raw rows and `batch`: it harmonizes inside each fold.
     Nodules that are left out are named in a warning, and in the result's `attrs["failures"]`.
     """
-    with _Run.started(options) as run:
+    with Run.started(options) as run:
         result = run.command("harmonize", out, options, tables=run.paths(tables))
         named = options.get("features") or ()
         source = TableSource((result.out,), features=tuple(as_list(named)))
-        return _with_failures(run.indexed(frame_of(read_feature_table(source))), result)
+        return with_failures(run.indexed(frame_of(read_feature_table(source))), result)
 
 
 def train(tables: Tables, out: Out = None, **options: Any) -> Training:
@@ -137,7 +123,7 @@ def predict(
     With no `model`, the ready model scores. A nodule without a prediction says why under
     `warnings`. If the nodules have labels, `attrs["figures"]` has the validation.
     """
-    with _Run.started(options) as run:
+    with Run.started(options) as run:
         out, model = out or run.scratch / "scores.csv", run.file(model)
         result = run.command("predict", out, options, tables=run.paths(tables), model=model)
         for note in result.notes:
@@ -157,10 +143,10 @@ def report(
     """
     if options.get("dicom") and not out:
         raise InputError("DICOM files carry the patient's identity; say where they go with `out=`")
-    with _Run.started(options) as run:
+    with Run.started(options) as run:
         result = run.command("report", out, options, cases=run.paths(cases), model=run.file(model))
         frame = _judged_frame(Path(result.out, FINDINGS_FILE))
-        return _with_failures(frame if out else frame.drop(columns="report"), result)
+        return with_failures(frame if out else frame.drop(columns="report"), result)
 
 
 def risk(table: Table, out: Out = None, **options: Any) -> pd.DataFrame:
@@ -168,13 +154,13 @@ def risk(table: Table, out: Out = None, **options: Any) -> pd.DataFrame:
 
     A row that cannot be read says why under `problem`, and is named in a warning.
     """
-    with _Run.started(options) as run:
+    with Run.started(options) as run:
         out = out or run.scratch / "risks.csv"
         result = run.command("risk", out, options, table=run.paths(table))
         frame = _judged_frame(Path(result.out))
         if isinstance(table, pd.DataFrame) and len(frame) == len(table):
             frame.index = table.index.set_names([None] * table.index.nlevels)
-        return _with_failures(frame, result)
+        return with_failures(frame, result)
 
 
 def _judged_frame(path: Path) -> pd.DataFrame:
@@ -187,11 +173,11 @@ def _judged_frame(path: Path) -> pd.DataFrame:
 
 
 def _training(command: str, tables: Tables, out: Out, options: dict[str, Any]) -> Training:
-    with _Run.started(options) as run:
+    with Run.started(options) as run:
         result = run.command(command, out, options, tables=run.paths(tables))
         models = tuple(map(Model.load, result.models))
         for model in models:
-            _PATIENTS_OF[model] = Path(result.out, PATIENTS_FILE).read_bytes()
+            PATIENTS_OF[model] = Path(result.out, PATIENTS_FILE).read_bytes()
         return Training(
             pd.DataFrame([figure.to_dict() for figure in result.figures]),
             result.notes,
@@ -200,77 +186,3 @@ def _training(command: str, tables: Tables, out: Out, options: dict[str, Any]) -
             Path(result.report).read_text(encoding="utf-8"),
             result.headline,
         )
-
-
-def _with_failures(frame: pd.DataFrame, result: Result) -> pd.DataFrame:
-    frame.attrs["failures"] = dict(result.failures)
-    if result.failures:
-        case_id, cause = result.failures[0]
-        text = f"Left out: {len(result.failures)}. The first is {case_id}: {cause}"
-        warnings.warn(text, stacklevel=3)
-    return frame
-
-
-class _Run:
-    """Commands read and write files, so frames pass through a folder that is deleted after."""
-
-    def __init__(self, scratch: Path, id_column: str) -> None:
-        self.scratch, self._id_column = scratch, id_column
-        self._only_frame: pd.DataFrame | None = None
-
-    @classmethod
-    @contextlib.contextmanager
-    def started(cls, options: dict[str, Any]) -> Iterator["_Run"]:
-        with tempfile.TemporaryDirectory(prefix="nodulekit-", ignore_cleanup_errors=True) as folder:
-            try:
-                yield cls(Path(folder), options.get("id_column") or "")
-            except NodulekitError as error:
-                error.args = (cls.without_scratch(str(error), folder),)
-                raise
-
-    @staticmethod
-    def without_scratch(text: str, folder: Path | str) -> str:
-        return re.sub(
-            re.escape(str(folder)) + r"[/\\]frame\d+([/\\]features.csv)?", "the DataFrame", text
-        )
-
-    def paths(self, tables: Tables) -> list[Path | str]:
-        each = tables if isinstance(tables, list) else [tables]
-        paths = [
-            write_frame(table, self._new_folder(), self._id_column)
-            if isinstance(table, pd.DataFrame)
-            else table
-            for table in each
-        ]
-        if isinstance(tables, pd.DataFrame):
-            self._only_frame = tables
-        return paths
-
-    def file(self, model: Model | Path | str | None) -> Path | str | None:
-        if not isinstance(model, Model):
-            return model
-        model.save(saved := self.scratch / "model.json")
-        if model in _PATIENTS_OF:
-            saved.with_name(PATIENTS_FILE).write_bytes(_PATIENTS_OF[model])
-        return saved
-
-    def indexed(self, result: pd.DataFrame) -> pd.DataFrame:
-        given = self._only_frame
-        return result if given is None else indexed_like(result, given, self._id_column)
-
-    def keywords(self, options: dict[str, Any], **more: Any) -> dict[str, Any]:
-        if isinstance(join := options.get("join"), pd.DataFrame):
-            more["join"] = write_joined(join, self._new_folder())
-        return options | more
-
-    def command(self, name: str, out: Out, options: dict[str, Any], **inputs: Any) -> Result:
-        options = self.keywords(options, **inputs, out=out or self.scratch / "out")
-        progress = options.pop("progress", no_progress)
-        result = run_command(name, options, progress)
-        for warning in result.warnings:
-            warnings.warn(warning, stacklevel=3)
-        failures = ((i, self.without_scratch(why, self.scratch)) for i, why in result.failures)
-        return replace(result, failures=tuple(failures))
-
-    def _new_folder(self) -> Path:
-        return self.scratch / f"frame{len(list(self.scratch.iterdir()))}"

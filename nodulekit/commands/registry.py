@@ -23,6 +23,8 @@ COMMANDS = {
     "train": "train a model and evaluate it by patient",
     "search": "search the grid of small networks",
     "study": "run the augmentation and harmonization study",
+    "compare": "compare the AUCs of several results on the same nodules",
+    "robustness": "measure each feature's ICC, between readers or by perturbing one study",
     "predict": "score nodules with a model",
     "report": "follow each patient's nodules over time, and write a report on them",
     "risk": "give Lung-RADS, Fleischner's advice and cancer risks for described nodules",

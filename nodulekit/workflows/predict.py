@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from nodulekit.cohort.baselines import baseline_columns
 from nodulekit.cohort.case_batches import Failure, LoadedCase, run_cases
 from nodulekit.cohort.cases import Case, read_cases
 from nodulekit.cohort.feature_tables import (
@@ -151,7 +152,7 @@ def predict(
             remove_stale(report, *validation, *pages)
             provenance = provenance.with_table(table)
             provenance.write(out.parent, f"{out.stem}.")
-            write_rows(out, COLUMNS, map(_row, predictions, ranges))
+            _write_scores(out, predictions, ranges, table if labelled else None)
             write_filters(filters, table)
             for page in pages:
                 if drafts and (draft := drafts / page.name).exists():
@@ -300,6 +301,23 @@ def _checked_name(out: Path) -> Path:
     if out.stem in STUDY_TABLES and out.with_name(SETTINGS_FILE).is_file():
         raise InputError(f"{out} is part of a study; give `out=` another name")
     return out
+
+
+def _write_scores(
+    out: Path, predictions: list[Prediction], ranges: list[ScoreRange], table: FeatureTable | None
+) -> None:
+    """A labelled `table` adds the columns that `compare` reads."""
+    known: dict[str, Sequence[object]] = {}
+    by_case = {}
+    if table:
+        known |= {name: table.cells(name).tolist() for name in ("label", "patient_id")}
+        known |= baseline_columns(table)
+        by_case = dict(zip(table.case_ids, zip(*known.values(), strict=True), strict=True))
+    rows = (
+        [*_row(each, span), *by_case.get(each.case_id, [None] * len(known))]
+        for each, span in zip(predictions, ranges, strict=True)
+    )
+    write_rows(out, (*COLUMNS, *known), rows)
 
 
 def _row(prediction: Prediction, score_range: ScoreRange) -> list[object]:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from nodulekit.cohort.store.study import Study, StudyCase
 from nodulekit.cohort.tables.columns import first_few
 from nodulekit.cohort.tables.files import FEATURES_FILE, RECORDS_FOLDER
 from nodulekit.errors import InputError
+from nodulekit.evaluation.robustness.agreement import Measured
 from nodulekit.evaluation.robustness.perturbation import Perturbation
 from nodulekit.evaluation.robustness.readers import Reading, matching_rows
 from nodulekit.features.anchored import anchored_features
@@ -35,18 +36,6 @@ from nodulekit.settings import differences
 from nodulekit.workflows.engines import feature_engine
 
 SECONDS_A_COPY = 0.03
-
-
-@dataclass(frozen=True, eq=False)
-class Measured:
-    """`dice` has the overlap of each nodule's outlines, by pair of repeats.
-
-    `left_out` says by case id why a nodule has no repeats, and names no path.
-    """
-
-    repeats: Repeats
-    dice: dict[tuple[int, int], Floats] = field(default_factory=dict)
-    left_out: dict[str, str] = field(default_factory=dict)
 
 
 def study_cases(paths: Sequence[Path | str]) -> dict[str, StudyCase]:
@@ -108,7 +97,8 @@ def between_readers(anchor: Reading, readers: Sequence[Reading], names: Sequence
     repeats = Repeats(
         case_ids[shared], tuple(names), values, f"the measurements of {len(readers)} readers"
     )
-    return Measured(repeats, dice, dict.fromkeys(unshared, "not every reader has this nodule"))
+    left_out = dict.fromkeys(unshared, "it has no match in another reader's study")
+    return Measured(repeats, dice, left_out, is_perturbed=False)
 
 
 def by_perturbation(
@@ -125,7 +115,8 @@ def by_perturbation(
     if not (rows and table.extraction):
         raise InputError(
             f"{table.source} is a table without scans, so its nodules cannot be perturbed. Give "
-            "the study that extract wrote, or a table of the same nodules from each reader."
+            "the study that extract wrote, or a table of the same nodules from each reader. "
+            "For training, name those with `repeats=`."
         )
     settings = ExtractionSettings.from_dict(table.extraction)
     cases = [stored[case_ids[row]].outlined for row in rows]
@@ -148,7 +139,8 @@ def by_perturbation(
             f"{LEAST_NODULES}.{first}"
         )
     repeats = Repeats(table.case_ids[done], tuple(names), values[done], perturbation.describe())
-    return Measured(repeats, {(0, j + 1): each for j, each in enumerate(dice[done].T)}, left_out)
+    overlaps = {(0, copy): each for copy, each in enumerate(dice[done].T, start=1)}
+    return Measured(repeats, overlaps, left_out, is_perturbed=True)
 
 
 def _copies(

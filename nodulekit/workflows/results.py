@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nodulekit.cohort.baselines import baseline_columns
+from nodulekit.cohort.score_tables import TEST_FILE, VALIDATION_FILE
 from nodulekit.cohort.tables.csv_files import write_rows
 from nodulekit.cohort.training_patients import FILE_NAME, write_training_patients
 from nodulekit.evaluation.outcomes import Outcomes
 from nodulekit.models.model import Model
-from nodulekit.models.training_range import sizes_mm
 from nodulekit.outputs import Outputs
 from nodulekit.reports.evaluation import write_evaluation_report
 from nodulekit.reports.findings import FIGURES_FOLDER, Basis, Findings, journal_files
 from nodulekit.storage import remove_stale, write_json
 
 MODEL_FILE, METRICS_FILE, REPORT_FILE = "model.json", "metrics.json", "report.html"
-VALIDATION_FILE, TEST_FILE = "cv_predictions.csv", "test_predictions.csv"
 FILES = (MODEL_FILE, METRICS_FILE, REPORT_FILE, VALIDATION_FILE, TEST_FILE, FILE_NAME)
 
 
@@ -77,7 +77,7 @@ def write_outcomes(
         ).tolist(),
         "label": table.column("label").tolist(),
         "patient_id": table.patient_ids.tolist(),
-        "size_mm": sizes_mm(table).tolist(),
+        **baseline_columns(table),
         **({} if folds is None else {"fold": (folds + 1).tolist()}),
         "warnings": [remarks.get(case, "") for case in table.case_ids.tolist()],
     }

@@ -55,7 +55,8 @@ def find_header(grids: Sequence[Grid], source: str, option: str = "sheet") -> tu
             best = max(scores, key=lambda score: (score[0], 0 if score[0] else score[1]))
             readings.append(_Reading(grid, rows, scores.index(best), *best))
     tables = [each for each in readings if each.grid.sheet and each.could_be_the_table]
-    found = max(tables or readings, key=lambda each: (each.known, each.filled), default=None)
+    # Decimal commas can split a later row into as many cells as semicolons split the header.
+    found = max(tables or readings, key=lambda e: (e.known, e.filled, -e.place), default=None)
     if not (found and found.filled):
         raise errors[0] if errors else InputError(f"{source} is empty; check that it was saved")
     rivals = tables or [e for e in readings if e.grid.sheet and e.known == found.known > 0]

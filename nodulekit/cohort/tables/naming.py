@@ -75,7 +75,11 @@ def with_unread_label(table: UserTable, naming: Naming) -> UserTable:
 
 def read_case_table(path: Path, naming: Naming = UNNAMED) -> UserTable:
     """A case list, with our names for the columns that the user has named."""
-    table = with_named_ids(read_user_table(path, naming.sheet), naming)
+    return as_named_cases(read_user_table(path, naming.sheet), naming)
+
+
+def as_named_cases(table: UserTable, naming: Naming) -> UserTable:
+    table = with_named_ids(table, naming)
     used = _named_columns(naming, table.columns, table.source)
     columns = {n: cells for n, cells in table.columns.items() if n not in used or known_name(n)}
     if naming.labels:

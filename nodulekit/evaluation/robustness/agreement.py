@@ -6,13 +6,40 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from nodulekit.evaluation.statistics import TAILS
-from nodulekit.features.repeats import LEAST_NODULES, ROUNDING, MeanSquares
+from nodulekit.evaluation.statistics import TAILS, Estimate, bootstrap_interval
+from nodulekit.features.repeats import LEAST_NODULES, ROUNDING, MeanSquares, Repeats
 from nodulekit.imaging.volume import Floats
 
 # Koo and Li 2016, by the least ICC of each.
 GRADES = {"excellent": 0.9, "good": 0.75, "moderate": 0.5, "poor": -np.inf}
 LIMIT_IN_SD = 1.96
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """`dice` has the overlap of each nodule's outlines, by pair of repeats.
+
+    `left_out` says by case id why a nodule has no repeats, and names no path.
+    """
+
+    repeats: Repeats
+    dice: dict[tuple[int, int], Floats]
+    left_out: dict[str, str]
+    is_perturbed: bool
+
+    @property
+    def labels(self) -> list[str]:
+        """Readers go by their number, as their folders often have their names."""
+        count = self.repeats.values.shape[1]
+        if self.is_perturbed:
+            return ["Original", *(f"Copy {number}" for number in range(1, count))]
+        return [f"Reader {number}" for number in range(1, count + 1)]
+
+    def mean_dice(self, patient_ids: NDArray[np.str_]) -> Estimate | None:
+        """Over the nodules and all pairs, with an interval from a bootstrap of patients."""
+        each = np.ma.masked_invalid(list(self.dice.values())).mean(axis=0).filled(np.nan)
+        known = each[~np.isnan(each)]
+        return bootstrap_interval(lambda w: w @ known / w.sum(axis=1), patient_ids[~np.isnan(each)])
 
 
 @dataclass(frozen=True, eq=False)

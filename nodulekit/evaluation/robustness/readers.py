@@ -53,13 +53,13 @@ def matching_rows(first: Reading, other: Reading) -> NDArray[np.int64]:
     """For each row of `first`, the row of `other` that is the same nodule, or -1.
 
     Readers who work apart number a patient's nodules in different orders. So an id counts only
-    where the outlines do not speak against it, and overlap finds the rest.
+    where neither the patient nor the outlines speak against it, and overlap finds the rest.
     """
     row_of = {case: row for row, case in enumerate(other.table.case_ids.tolist())}
     rows = np.array([row_of.get(case, -1) for case in first.table.case_ids.tolist()])
     for own in np.flatnonzero(rows >= 0).tolist():
-        dice = first.dice(own, other, rows[own])
-        if dice == 0 or (np.isnan(dice) and first.differs(own, other, rows[own], "patient_id")):
+        pair = (own, other, rows[own])
+        if first.differs(*pair, "patient_id") or first.dice(*pair) == 0:
             rows[own] = -1
 
     free, taken = defaultdict[str, list[int]](list), set(rows.tolist())
