@@ -307,8 +307,10 @@ def assess_nodule(
 
     scores = [prediction.score]
     for outline in nodule.segmentation.alternatives:
-        if all(map(is_steady_feature, model.needed_features)):
+        if all(map(is_steady_feature, set(model.needed_features) - {"long_axis_mm"})):
             other = replace(nodule, features=_explained(steady_features(*squared(scan, outline))))
+            if "long_axis_mm" in model.needed_features:
+                other = replace(other, measurements=measure(scan, outline))
         elif set(model.needed_features) <= FINE_FEATURES.keys():
             other = replace(nodule, features=_explained(anchored_features(*squared(scan, outline))))
         else:

@@ -9,7 +9,7 @@ from sklearn.kernel_ridge import KernelRidge
 from nodulekit.errors import InputError
 from nodulekit.evaluation.metrics import auc
 from nodulekit.features.regression import KernelRegression
-from nodulekit.models.inner import ThresholdSettings, threshold_for
+from nodulekit.models.inner import ThresholdSettings
 from nodulekit.models.kernel.fitting import (
     MAX_CENTRES,
     fit_kernel,
@@ -55,11 +55,6 @@ def test_the_threshold_gives_the_stated_sensitivity_on_new_patients(sensitivity,
         fitted = fit_kernel(risk_table(200, seed=seed), settings)
         found.append(np.mean(fitted.scores(fresh)[fresh.labels == 1] >= fitted.threshold))
     assert sensitivity - 0.02 < np.mean(found) < sensitivity + 0.04
-
-
-def test_with_few_positives_the_threshold_is_the_lowest_of_them():
-    assert threshold_for(np.array([0.7, 0.3, 0.9]), 0.95) == 0.3
-    assert threshold_for(np.arange(1, 100) / 100, 0.95) == 0.05
 
 
 def test_fifty_cases_are_enough_and_a_rating_teaches_more_than_labels(fresh):

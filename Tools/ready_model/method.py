@@ -22,7 +22,7 @@ from nodulekit.features.findings.calcium import calcification
 from nodulekit.features.findings.ratings import ESTIMATES, Ratings
 from nodulekit.features.findings.sections import Sections
 from nodulekit.features.regression import KernelRegression, centred_ranks, similarity
-from nodulekit.models.inner import ThresholdSettings, threshold_for
+from nodulekit.models.inner import ThresholdSettings
 from nodulekit.models.kernel.classifier import KERNEL_LENGTH, KernelClassifier
 from nodulekit.models.kernel.fitting import QUANTILES
 from nodulekit.models.model import Model, digest_of
@@ -185,6 +185,12 @@ def out_of_fold(nodules, seen):
             found = np.where(np.isnan(values[:, 0]), np.nan, score.at(score.positions(values)))
             raw[view][folds == fold] = found[folds == fold]
     return raw
+
+
+def threshold_for(positive_scores, sensitivity):
+    """The k-th lowest of n scores, which a new positive reaches with chance 1 - k / (n + 1)."""
+    k = int((1 - sensitivity) * (len(positive_scores) + 1) + 1e-9)
+    return float(np.sort(positive_scores)[max(k, 1) - 1])
 
 
 def fit_ready_model(nodules, seen, ratings, segmenter):

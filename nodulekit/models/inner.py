@@ -15,6 +15,8 @@ from nodulekit.settings import Settings
 
 INNER_FOLDS = 5
 MAX_MISSING_SHARE = 0.25
+# With this many malignant nodules, scores and labels count alike for the threshold.
+TRUST_IN_SCORES = 20
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,10 @@ def rows_to_learn(
     return table, wanted
 
 
-def usable_features(table: FeatureTable) -> list[str]:
-    varies = np.fmax.reduce(table.values) > np.fmin.reduce(table.values)
-    usable = varies & (np.isnan(table.values).mean(axis=0) <= MAX_MISSING_SHARE)
+def usable_features(table: FeatureTable, without: Sequence[str] = ()) -> list[str]:
+    usable = np.fmax.reduce(table.values) > np.fmin.reduce(table.values)
+    usable &= np.isnan(table.values).mean(axis=0) <= MAX_MISSING_SHARE
+    usable &= ~np.isin(table.names, without)
     if not usable.any():
         raise InputError(
             f"every feature of {table.source} is constant or mostly missing; choose others with "
@@ -71,16 +74,19 @@ def thresholds(
 ) -> tuple[float, float]:
     """The sensitive threshold and the balanced one, from scores of patients left out of a fit.
 
+    With few malignant nodules, the lowest of their scores is a matter of luck. So every nodule
+    also counts as malignant in proportion to its score, the more so the fewer they are.
+
     A calibrated score has its highest sum of sensitivity and specificity at the prevalence, and
     that is far steadier than the best point of a small cohort's ROC curve.
     """
-    return threshold_for(unseen[labels == 1], settings.sensitivity), float(labels.mean())
-
-
-def threshold_for(positive_scores: Floats, sensitivity: float) -> float:
-    """The k-th lowest of n scores, which a new positive reaches with chance 1 - k / (n + 1)."""
-    k = int((1 - sensitivity) * (len(positive_scores) + 1) + 1e-9)
-    return float(np.sort(positive_scores)[max(k, 1) - 1])
+    if settings.sensitivity == 1:
+        return float(unseen[labels == 1].min()), float(labels.mean())
+    rising = np.argsort(unseen)
+    trust = TRUST_IN_SCORES / (TRUST_IN_SCORES + labels.sum())
+    malignant = (trust * unseen + (1 - trust) * labels)[rising]
+    missed = (np.cumsum(malignant) - malignant / 2) / malignant.sum()
+    return float(np.interp(1 - settings.sensitivity, missed, unseen[rising])), float(labels.mean())
 
 
 def threshold_sentence(classifier: Classifier, settings: ThresholdSettings) -> str:

@@ -11,6 +11,7 @@ from nodulekit.features.regression import KernelRegression
 from nodulekit.features.table import FeatureTable
 from nodulekit.imaging.volume import Floats
 from nodulekit.models.classifier import Classifier, stored_numbers
+from nodulekit.models.facts import is_term
 from nodulekit.models.inner import INNER_FOLDS, MAX_MISSING_SHARE, threshold_sentence
 from nodulekit.models.linear import NO_TERMS, LinearTerms, probability
 
@@ -46,7 +47,9 @@ class KernelClassifier(Classifier):
         from nodulekit.models.kernel.fitting import fit_kernel
 
         own = settings.kernel, settings.target, settings.seed, settings.clinical
-        return [fit_kernel(table, *own) for table in tables]
+        # A user's own choice or filter of features is kept to.
+        may_add_size = not (settings.features or settings.drop_dependent or settings.min_icc)
+        return [fit_kernel(table, *own, may_add_size) for table in tables]
 
     @property
     def ranked_names(self) -> tuple[str, ...]:
@@ -77,9 +80,16 @@ class KernelClassifier(Classifier):
         pushes[:, direct] += self.direct.contributions(table) - usual * self.direct.weights
         return pushes
 
+    def typical(self, medians: Floats) -> Floats:
+        usual = dict(zip(self.direct.names, self.direct.typical.tolist(), strict=True))
+        ranked = len(self.ranked_names)
+        return np.r_[medians[:ranked], [usual[name] for name in self.feature_names[ranked:]]]
+
     def describe(self, settings: "TrainingSettings") -> str:
         ranked = self.ranked_names
-        size = [f"size ({name})" for name in self.direct.names if name in ranked]
+        size = [
+            f"size ({name})" for name in self.direct.names if not is_term(name, settings.clinical)
+        ]
         joined = [*size, *["the clinical variables"] * bool(settings.clinical)]
         return (
             f"Kernel ridge regression (Gaussian kernel of length {KERNEL_LENGTH:g}) learned "

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
+from nodulekit.features.anchored_names import STEADY_DIAMETER
 from nodulekit.features.regression import KernelRegression, centred_ranks, similarity
+from nodulekit.features.roles import numbers_of
 from nodulekit.features.table import FeatureTable
 from nodulekit.imaging.volume import Floats
 from nodulekit.models.facts import is_term
@@ -21,6 +23,7 @@ from nodulekit.models.inner import (
 from nodulekit.models.kernel.classifier import KERNEL_LENGTH, KernelClassifier
 from nodulekit.models.linear import LinearTerms, probability
 from nodulekit.models.penalized import fit_logistic
+from nodulekit.models.training_range import SIZE_COLUMNS
 from nodulekit.settings import DEFAULT_SEED
 
 QUANTILES = 21
@@ -32,9 +35,19 @@ MAX_CENTRES = 400
 JITTER = 1e-7
 # Made-up centres follow one main direction of the cohort for this many of its rows.
 ROWS_A_DIRECTION = 10
+# Among a thousand columns the few that matter would drown, and the file would take 10 MB.
+MOST_FEATURES = 160
 MIN_SLOPE = 0.05
-# Weak enough to leave a cohort's curve alone, and still finite for a small, separable one.
-CALIBRATION_C = 10.0
+# Normal priors of the calibration's weights, as (mean, standard deviation), for standardized
+# inputs. A small cohort stays near them, and so near size alone. A large one leaves them.
+SIZE_PRIOR, REGRESSION_PRIOR, CLINICAL_PRIOR = (1, 1), (1, 1.5), (0, 1)
+# The best first. The first two are the reports' "size alone".
+SIZES = (
+    *SIZE_COLUMNS,
+    *(STEADY_DIAMETER, "nodule_axial_long_axis_mm", "nodule_diameter_mm"),
+    *("original_shape_MeshVolume", "original_shape_VoxelVolume", "volume_mm3", "diameter_mm"),
+    *("original_shape_Maximum3DDiameter", "original_shape_MajorAxisLength"),
+)
 
 
 def fit_kernel(
@@ -43,8 +56,13 @@ def fit_kernel(
     target: str | None = None,
     seed: int = DEFAULT_SEED,
     clinical: Sequence[str] = (),
+    may_add_size: bool = False,
 ) -> KernelClassifier:
-    """Regress on the `target` column, or on the labels. Labels set calibration and threshold."""
+    """Regress on the `target` column, or on the labels. Labels set calibration and thresholds.
+
+    The calibration joins the regression's out-of-fold values with size and the `clinical` terms.
+    Size is one of the features, or with `may_add_size` a study's measured long axis.
+    """
     table, wanted = rows_to_learn(table, clinical, target)
     labelled = table.labels >= 0
     labels = table.labels[labelled]
@@ -52,20 +70,24 @@ def fit_kernel(
         wanted = -wanted
     wanted = (wanted - wanted.mean()) / wanted.std()
     terms = [name for name in table.names if is_term(name, clinical)]
-    image = table.with_features([name for name in table.names if name not in terms])
-    image = image.with_features(usable_features(image))
+    names = usable_features(table, without=terms)
+    values = table.matrix(names)
+    quantiles = _quantiles(values)
+    ranks = centred_ranks(values, quantiles)
+    ridge, unseen = _best_ridge(ranks, quantiles, wanted, inner_folds(table, seed), seed)
+    kept, [regression] = _regressions(ranks, quantiles, wanted, [ridge], seed)
 
-    ridge, unseen = _best_ridge(image, wanted, seed)
-    direct = LinearTerms.of(table, terms)
+    size = _size_column(table, names, may_add_size)
+    direct = LinearTerms.of(table, [*size, *terms], logged=size)
     columns = np.column_stack([np.ones(len(table)), direct.standardized(table), unseen])[labelled]
-    ridges = np.r_[0, np.ones(len(terms)), 1 / CALIBRATION_C]
-    weights = fit_logistic(columns, labels, ridges, bounded=1)
+    priors = [(0, np.inf), *[SIZE_PRIOR] * len(size), *[CLINICAL_PRIOR] * len(terms)]
+    centres, spreads = np.array([*priors, REGRESSION_PRIOR]).T
+    weights = fit_logistic(columns, labels, spreads**-2, centres=centres, bounded=1)
     weights[-1] = max(weights[-1], MIN_SLOPE)
-    [regression] = _regressions(image.values, wanted, [ridge], seed)
     direct = direct.weighted(weights[1:-1])
     return KernelClassifier(
-        (*image.names, *direct.names),
-        without_training_rows(regression, image.values, seed),
+        tuple(dict.fromkeys((*(names[index] for index in kept), *direct.names))),
+        without_training_rows(regression, values[:, kept], seed),
         ridge,
         float(weights[-1]),
         float(weights[0]),
@@ -74,27 +96,48 @@ def fit_kernel(
     )
 
 
-def _best_ridge(table: FeatureTable, wanted: Floats, seed: int) -> tuple[float, Floats]:
+def _size_column(table: FeatureTable, names: Sequence[str], may_add_size: bool) -> list[str]:
+    """One or none. The steady diameter is by volume, and ranks nodules worse than the long axis."""
+    if may_add_size and STEADY_DIAMETER in names:
+        lengths = numbers_of(table, SIZES[0])
+        if lengths is not None and np.all(lengths > 0) and np.ptp(lengths) > 0:
+            return [SIZES[0]]
+    return [name for name in SIZES if name in names][:1]
+
+
+def _quantiles(values: Floats) -> Floats:
+    """As `np.nanquantile` gives them, which takes ten times as long."""
+    ordered = np.sort(np.ascontiguousarray(values.T), axis=1)
+    places = np.outer((~np.isnan(ordered)).sum(axis=1) - 1, np.linspace(0, 1, QUANTILES))
+    low, high = (np.take_along_axis(ordered, f(places).astype(int), 1) for f in (np.floor, np.ceil))
+    return np.maximum.accumulate((low + (high - low) * (places % 1)).T)
+
+
+def _best_ridge(
+    ranks: Floats, quantiles: Floats, wanted: Floats, folds: NDArray[np.int64], seed: int
+) -> tuple[float, Floats]:
     """The ridge with the least squared error on unseen patients, and its values for them."""
-    folds, unseen = inner_folds(table, seed), np.empty((len(RIDGES), len(table)))
+    unseen = np.empty((len(RIDGES), len(ranks)))
     for fold in np.unique(folds):
         out = folds == fold
-        fits = _regressions(table.values[~out], wanted[~out], RIDGES, seed)
-        positions = fits[0].positions(table.values[out])
-        unseen[:, out] = [fit.at(positions) for fit in fits]
+        kept, fits = _regressions(ranks[~out], quantiles, wanted[~out], RIDGES, seed)
+        bumps = similarity(ranks[out][:, kept] * fits[0].relevance, fits[0].centres)
+        unseen[:, out] = [bumps @ fit.weights for fit in fits]
     best = ((unseen - wanted) ** 2).sum(axis=1).argmin()
     return RIDGES[best], unseen[best]
 
 
 def _regressions(
-    values: Floats, wanted: Floats, ridges: Sequence[float], seed: int
-) -> list[KernelRegression]:
-    """One for each ridge. A first fit's slopes tell them how much each feature matters."""
-    known = np.where(np.isnan(values).all(axis=0), 0.0, values)
-    quantile = np.nanquantile if np.isnan(known).any() else np.quantile
-    quantiles = quantile(known, np.linspace(0, 1, QUANTILES), axis=0)
-    ranks, wanted = centred_ranks(values, quantiles), wanted - wanted.mean()
-    chosen = np.random.default_rng(seed).permutation(len(values))[:MAX_CENTRES]
+    ranks: Floats, quantiles: Floats, wanted: Floats, ridges: Sequence[float], seed: int
+) -> tuple[NDArray[np.int64], list[KernelRegression]]:
+    """The columns that they read, and one for each ridge.
+
+    A first fit's slopes tell them how much each feature matters.
+    """
+    wanted = wanted - wanted.mean()
+    kept = _most_related(ranks, wanted)
+    ranks, quantiles = ranks[:, kept], quantiles[:, kept]
+    chosen = np.sort(np.random.default_rng(seed).permutation(len(ranks))[:MAX_CENTRES])
 
     def fits(relevance: Floats, ridges: Sequence[float]) -> list[KernelRegression]:
         relevance = relevance / np.linalg.norm(relevance) / KERNEL_LENGTH
@@ -104,9 +147,17 @@ def _regressions(
             for weights in _ridge_weights(positions, chosen, wanted, ridges)
         ]
 
-    [even] = fits(np.ones(values.shape[1]), [RELEVANCE_RIDGE])
+    [even] = fits(np.ones(len(kept)), [RELEVANCE_RIDGE])
     steepness = np.sqrt((even.slopes(ranks * even.relevance) ** 2).mean(axis=0))
-    return fits(steepness + 1e-12, ridges)
+    return kept, fits(steepness + 1e-12, ridges)
+
+
+def _most_related(ranks: Floats, wanted: Floats) -> NDArray[np.int64]:
+    """By a straight or a U-shaped relation. The square of a rank has the variance 0.8."""
+    if ranks.shape[1] <= MOST_FEATURES:
+        return np.arange(ranks.shape[1])
+    explained = (wanted @ ranks) ** 2 + (wanted @ ranks**2) ** 2 / 0.8
+    return np.sort(np.argsort(-explained, kind="stable")[:MOST_FEATURES])
 
 
 def without_training_rows(
@@ -136,8 +187,10 @@ def _ridge_weights(
 ) -> list[Floats]:
     """Nystrom's form of kernel ridge regression, which is exact when every row is a centre."""
     bumps = similarity(positions, positions[chosen])
-    gram = bumps.T @ bumps + JITTER * len(positions) * np.eye(len(chosen))
-    return [
-        linalg.cho_solve(linalg.cho_factor(gram + ridge * bumps[chosen]), bumps.T @ wanted)
-        for ridge in ridges
-    ]
+    if len(chosen) == len(positions):
+        gram, penalty, target = bumps, np.eye(len(chosen)), wanted
+    else:
+        gram = bumps.T @ bumps + JITTER * len(positions) * np.eye(len(chosen))
+        penalty, target = bumps[chosen], bumps.T @ wanted
+    factors = (linalg.cho_factor(gram + ridge * penalty, check_finite=False) for ridge in ridges)
+    return [linalg.cho_solve(factor, target, check_finite=False) for factor in factors]
