@@ -56,7 +56,7 @@ STEPS = (
     ),
     Step(
         "A model is trained and evaluated",
-        "train study --batch manufacturer --sensitivity 0.8 --out model",
+        "train study --batch manufacturer --out model",
         {"Evaluation report": "model/report.html"},
     ),
     Step(

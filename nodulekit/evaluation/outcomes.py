@@ -26,13 +26,17 @@ class Outcomes:
     unscored: dict[str, str]
     slice_shares: Floats | None = None
     remarks: dict[str, str] = field(default_factory=dict)
+    balanced_positive: NDArray[np.bool_] | None = None
+    """The predictions at the balanced threshold, if the model has one."""
 
     def rows(self, which: NDArray[np.bool_]) -> "Outcomes":
         table = self.table.rows(which)
         unscored = {case: self.unscored[case] for case in table.case_ids if case in self.unscored}
         shares = None if self.slice_shares is None else self.slice_shares[which]
         remarks = {case: self.remarks[case] for case in table.case_ids if case in self.remarks}
-        return Outcomes(table, self.scores[which], self.positive[which], unscored, shares, remarks)
+        balanced = None if self.balanced_positive is None else self.balanced_positive[which]
+        scores, positive = self.scores[which], self.positive[which]
+        return Outcomes(table, scores, positive, unscored, shares, remarks, balanced)
 
     def scored(self) -> "Outcomes":
         return self.rows(~np.isnan(self.scores))
@@ -42,18 +46,20 @@ def pooled(
     table: FeatureTable, folds: NDArray[np.int64], parts: Mapping[int, Outcomes]
 ) -> Outcomes:
     """The outcomes of each fold's rows, put back in the order of `table`."""
-    scores, shares = np.full((2, len(table)), np.nan)
+    scores, shares, balanced = np.full((3, len(table)), np.nan)
     positive, causes = np.zeros(len(table), dtype=bool), dict[str, str]()
     for fold, part in parts.items():
         scores[folds == fold], positive[folds == fold] = part.scores, part.positive
         if part.slice_shares is not None:
             shares[folds == fold] = part.slice_shares
+        if part.balanced_positive is not None:
+            balanced[folds == fold] = part.balanced_positive
         causes |= part.unscored
     unscored = {case: causes[case] for case in table.case_ids.tolist() if case in causes}
     remarks = {case: text for fold in sorted(parts) for case, text in parts[fold].remarks.items()}
-    return Outcomes(
-        table, scores, positive, unscored, None if np.isnan(shares).all() else shares, remarks
-    )
+    by_slice = None if np.isnan(shares).all() else shares
+    at_balanced = None if np.isnan(balanced).all() else balanced == 1
+    return Outcomes(table, scores, positive, unscored, by_slice, remarks, at_balanced)
 
 
 def outcomes_of(model: Model, table: FeatureTable) -> Outcomes:
@@ -65,4 +71,6 @@ def outcomes_of(model: Model, table: FeatureTable) -> Outcomes:
     for row, remark in fact_remarks(table, model.clinical).items():
         case = str(table.case_ids[row])
         remarks[case] = f"{remarks[case]}; {remark}" if case in remarks else remark
-    return Outcomes(table, scored.scores, positive, scored.refused, shares, remarks)
+    balanced = model.classifier.balanced_threshold
+    at_balanced = None if balanced is None else scored.scores >= balanced
+    return Outcomes(table, scored.scores, positive, scored.refused, shares, remarks, at_balanced)

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from nodulekit.cohort.tables.columns import first_few
 from nodulekit.errors import InputError
 from nodulekit.features.table import LABELS, FeatureTable
+from nodulekit.imaging.volume import Floats
 
 MIN_PATIENTS_A_CLASS = 2
 
@@ -16,27 +17,41 @@ def patient_folds(table: FeatureTable, folds: int | None, seed: int) -> NDArray[
     Folds are stratified by label, and every training side holds both classes. There are fewer
     folds than asked for when the rarer class has fewer patients than that.
     """
-    # Imported here because it takes most of a second, which a prediction should not pay.
-    from sklearn.model_selection import StratifiedGroupKFold
-
     labels, patients = table.labels, table.patient_ids
     rarest = require_both_classes(table)
     if folds is None:
         return np.unique(patients, return_inverse=True)[1].astype(np.int64)
     if folds < 2:
         raise InputError(f"cross-validation needs at least 2 folds, not {folds}")
-    # Before scikit-learn 1.8, shuffle=True loses the stratification. These are its folds since.
     names, patient_of_row = np.unique(patients, return_inverse=True)
     shuffled = np.random.RandomState(seed).permutation(len(names)).argsort()[patient_of_row]
-    splitter = StratifiedGroupKFold(min(folds, rarest))
-    fold_of_row = np.empty(len(table), dtype=np.int64)
-    for fold, (train, test) in enumerate(splitter.split(labels, labels, shuffled)):
-        if len(set(labels[train])) < 2:
-            raise InputError(
-                f"{table.source}: one class has too few patients for {folds} folds; add patients"
-            )
-        fold_of_row[test] = fold
+    counts = np.column_stack([np.bincount(shuffled, labels == label) for label in (0, 1)])
+    fold_of_row = _stratified(counts.astype(np.float64), min(folds, rarest))[shuffled]
+    if any(len(set(labels[fold_of_row != fold])) < 2 for fold in np.unique(fold_of_row)):
+        raise InputError(
+            f"{table.source}: one class has too few patients for {folds} folds; add patients"
+        )
     return np.unique(fold_of_row, return_inverse=True)[1].astype(np.int64)
+
+
+def _stratified(counts: Floats, folds: int) -> NDArray[np.int64]:
+    """Each patient, by the counts of each class, joins the fold that leaves the folds most alike.
+
+    These are the folds of scikit-learn's StratifiedGroupKFold, whose import alone takes a second.
+    """
+    filled, totals, each_fold = np.zeros((folds, 2)), counts.sum(axis=0), np.eye(folds)[..., None]
+    fold_of = np.empty(len(counts), dtype=np.int64)
+    for patient in np.argsort(-counts.std(axis=1), kind="stable"):
+        shares = (filled + each_fold * counts[patient]) / totals
+        spreads, sizes = shares.std(axis=1).mean(axis=1).tolist(), filled.sum(axis=1).tolist()
+        best = 0
+        for fold in range(1, folds):
+            is_tie = abs(spreads[fold] - spreads[best]) <= 1e-8 + 1e-5 * spreads[best]
+            if spreads[fold] < spreads[best] or (is_tie and sizes[fold] < sizes[best]):
+                best = fold
+        filled[best] += counts[patient]
+        fold_of[patient] = best
+    return fold_of
 
 
 def require_both_classes(table: FeatureTable) -> int:

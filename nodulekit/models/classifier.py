@@ -12,6 +12,7 @@ from nodulekit.features.table import FeatureTable
 from nodulekit.imaging.volume import Floats
 
 if TYPE_CHECKING:
+    from nodulekit.models.linear import LinearTerms
     from nodulekit.models.settings import TrainingSettings
 
 
@@ -71,6 +72,14 @@ class Classifier(ABC):
     def typical(self, medians: Floats) -> Floats:
         """The case that contributions are measured from, given the training data's raw medians."""
         return medians
+
+    def lasso_coefficients(self) -> dict[str, float]:
+        """For standardized features, if a LASSO chose them."""
+        return {}
+
+    def log_odds(self) -> "tuple[LinearTerms, float] | None":
+        """The terms and the intercept, if the score's log odds are just their sum."""
+        return None
 
     @abstractmethod
     def describe(self, settings: "TrainingSettings") -> str:

@@ -39,6 +39,8 @@ class LinearClassifier(Classifier):
     weights: Floats
     intercept: float
     threshold: float = 0.0
+    lasso: tuple[float, ...] = ()
+    """The LASSO's own coefficients, which files of format 1 lack."""
 
     @classmethod
     def fit(cls, tables: Sequence[FeatureTable], settings: "TrainingSettings") -> list[Self]:
@@ -54,6 +56,9 @@ class LinearClassifier(Classifier):
 
     def typical(self, medians: Floats) -> Floats:
         return self.mean
+
+    def lasso_coefficients(self) -> dict[str, float]:
+        return dict(zip(self.feature_names, self.lasso, strict=False))
 
     def describe(self, settings: "TrainingSettings") -> str:
         return (
@@ -73,4 +78,5 @@ class LinearClassifier(Classifier):
             stored_numbers(stored, "weights", len(names)),
             float(stored["intercept"]),
             float(stored["threshold"]),
+            tuple(map(float, stored.get("lasso", ()))),
         )

@@ -50,6 +50,7 @@ def fit_lasso_svm(
         scale=scaler.scale_[chosen],
         weights=np.array(svm.coef_[0]),
         intercept=float(svm.intercept_[0]),
+        lasso=tuple(lasso.coef_[chosen].tolist()),
     )
 
 

@@ -56,6 +56,12 @@ class LogisticClassifier(Classifier):
     def typical(self, medians: Floats) -> Floats:
         return self.terms.typical
 
+    def lasso_coefficients(self) -> dict[str, float]:
+        return dict(zip(self.feature_names, self.terms.weights.tolist(), strict=True))
+
+    def log_odds(self) -> tuple[LinearTerms, float]:
+        return self.terms, self.intercept
+
     def describe(self, settings: "TrainingSettings") -> str:
         kept = sum(not is_term(name, settings.clinical) for name in self.feature_names)
         return (
