@@ -20,8 +20,9 @@ SCAN_CLASS = "vtkMRMLScalarVolumeNode"
 
 
 def ct_scans(scene: Any) -> list[Any]:
-    """Without label maps and other kinds of volume."""
-    return [n for n in nodes_of(scene, SCAN_CLASS) if n.GetClassName() == SCAN_CLASS]
+    """Without label maps, feature maps and other kinds of volume."""
+    listed = (node for node in nodes_of(scene, SCAN_CLASS) if not node.GetHideFromEditors())
+    return [node for node in listed if node.GetClassName() == SCAN_CLASS]
 
 
 class Follower:

@@ -1,6 +1,7 @@
 """The console's calls on one nodule, and the settings that it is computed with. No Qt here."""
 
 import contextlib
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,7 +23,7 @@ from nodulekit.pipeline import (
     Nodule,
     extraction_preset,
 )
-from nodulekit.scene import rois, views
+from nodulekit.scene import overlay, rois, views
 from nodulekit.scene.analysis import assessed, last_outcome, set_outline, up_to_date
 from nodulekit.scene.nodules import STUDY, SceneNodule, all_nodules, current_nodule, nodule_input
 from nodulekit.scene.scans import scan_of
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from nodulekit.reference.pyradiomics_comparison import Comparison
 
 METHOD, ENGINE, PARAMETER_FILE = "Method", "Engine", "ParameterFile"
+FILTERS, MAP_FEATURE, MAP_RADIUS = "Filters", "MapFeature", "MapRadius"
 OWN_SETTINGS = "settings"
 """The state that `setSettings` keeps, and the method's name while it is in force."""
 
@@ -170,6 +172,20 @@ class NoduleLogic(SceneLogic):
         showing.show_scan(volume, through_lps_mm=phantom.box.center_mm)
         return volume, phantom.box
 
+    def showFeatureMap(self, nodule: SceneNodule, feature: str | None, radius: int = 2) -> Any:
+        """Show a feature such as "glcm_Contrast" over the nodule, and return its volume node.
+
+        The panel then keeps the map on the current nodule. None hides it.
+        """
+        parameters, node = self.getParameterNode(), None
+        if feature:
+            node = showing.show_map(nodule, self.result(nodule), feature, radius)
+        else:
+            overlay.remove_overlay(self.scene)
+        parameters.SetParameter(MAP_RADIUS, str(radius))
+        parameters.SetParameter(MAP_FEATURE, feature or "")
+        return node
+
     # Scores
 
     def score(self, nodule: SceneNodule, model: Path | str | None = None) -> Assessment:
@@ -196,10 +212,19 @@ class NoduleLogic(SceneLogic):
         return study.settings() if study else None
 
     def setMethod(
-        self, preset: str = "", engine: str = "nodulekit", parameterFile: Path | str = ""
+        self,
+        preset: str = "",
+        engine: str = "nodulekit",
+        parameterFile: Path | str = "",
+        filters: Sequence[str] = (),
     ) -> None:
-        """As the command's --preset, --engine and --params."""
-        self._choose({METHOD: preset, ENGINE: engine, PARAMETER_FILE: str(parameterFile)})
+        """As the command's --preset, --engine, --params and --filters."""
+        if parameterFile and filters:
+            raise InputError("a parameter file names its own filters; give only one of the two")
+        choices = {METHOD: preset, ENGINE: engine, PARAMETER_FILE: str(parameterFile)}
+        self._choose(
+            choices | {FILTERS: " ".join([filters] if isinstance(filters, str) else filters)}
+        )
 
     def setSettings(self, settings: ExtractionSettings) -> None:
         """Any settings, such as another bin width or your own segmenter."""

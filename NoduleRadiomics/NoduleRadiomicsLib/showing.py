@@ -7,12 +7,14 @@ import numpy as np
 
 from nodulekit.cohort.scene_nodules import SCAN
 from nodulekit.errors import InputError
+from nodulekit.features.maps import feature_maps
 from nodulekit.imaging.volume import Floats
 from nodulekit.pipeline import Nodule
-from nodulekit.scene import views
+from nodulekit.scene import overlay, views
 from nodulekit.scene.analysis import last_outcome
 from nodulekit.scene.frames import world_point
 from nodulekit.scene.nodules import CURRENT, MODULE_NAME, SceneNodule, all_nodules, current_nodule
+from nodulekit.scene.scans import scan_of
 from nodulekit.scene.state import parameter_node
 from nodulekit.segmentation.measurements import calipers_mm
 from NoduleRadiomicsLib.marking import forget_move, is_being_drawn
@@ -54,6 +56,20 @@ def _show_surface_of(scene: Any, current: SceneNodule | None) -> None:
             each.segmentation.GetDisplayNode().SetVisibility3D(each == current)
             if each == current and each.segment is not None:
                 each.segmentation.CreateClosedSurfaceRepresentation()
+
+
+def show_map(nodule: SceneNodule, result: Nodule, feature: str, radius: int) -> Any:
+    """It is drawn again only if the result has changed, or the views that show this scan."""
+    scene = nodule.volume.GetScene()
+    node, wanted = overlay.overlay_node(scene), (result, feature, radius, views.slice_layers(scene))
+    if getattr(node, "nodulekit_shows", None) != wanted:
+        scan, settings = scan_of(nodule.volume).volume, result.settings.features
+        [values] = feature_maps(scan, result.outline, [feature], radius, settings).values()
+        if np.isnan(values.array).all():
+            raise InputError(f"{nodule.name} has too few voxels for this map; choose another")
+        node = overlay.show_overlay(nodule.volume, values, feature.partition("_")[2])
+        node.nodulekit_shows = wanted
+    return node
 
 
 def is_box_shown(nodule: SceneNodule | None) -> bool:

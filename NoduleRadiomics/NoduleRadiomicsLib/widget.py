@@ -1,12 +1,13 @@
 """The Nodule Radiomics panel, put together from its sections."""
 
 from nodulekit.panel.base import LAYOUT_MS, one_shot_timer
-from nodulekit.scene import marks, views
+from nodulekit.scene import marks, overlay, views
 from NoduleRadiomicsLib import showing
 from NoduleRadiomicsLib.editing import Editing
 from NoduleRadiomicsLib.following_panel import FollowingPanel
 from NoduleRadiomicsLib.sections.batch import BatchSection
 from NoduleRadiomicsLib.sections.cases import CasesSection
+from NoduleRadiomicsLib.sections.features import FeaturesSection
 from NoduleRadiomicsLib.sections.follow_up import FollowUpSection
 from NoduleRadiomicsLib.sections.guidelines import GuidelinesSection
 from NoduleRadiomicsLib.sections.marking import MarkingSection
@@ -21,6 +22,7 @@ class NoduleRadiomicsWidget(FollowingPanel):
         super().build()
         self.editing, self.marking = Editing(self), MarkingSection(self)
         self._zoom_timer = one_shot_timer(self._zoom_again)
+        self.features = FeaturesSection(self)
         self.study = StudySection(self)
         self.cases = CasesSection(self.study)
         self.steps = StepSection(self.cases)
@@ -29,6 +31,7 @@ class NoduleRadiomicsWidget(FollowingPanel):
             ResultSection(self, self.editing),
             FollowUpSection(self),
             GuidelinesSection(self),
+            self.features,
             self.study,
             self.cases,
             self.steps,
@@ -51,6 +54,7 @@ class NoduleRadiomicsWidget(FollowingPanel):
         self.steps.timer.stop()
         self._zoom_timer.stop()
         marks.remove_marks(self.logic.scene)
+        overlay.remove_overlay(self.logic.scene)
         super().cleanup()
 
     def scene_replaced(self) -> None:
@@ -66,6 +70,7 @@ class NoduleRadiomicsWidget(FollowingPanel):
         is_wanted = self._on_screen and not self.ui.guidelinesSection.collapsed
         self.patient.catch_up(self.follower.outcomes, is_wanted)
         self.marking.offer_new_roi()
+        self.features.follow_map(self.editing.is_on)
 
     def _zoom_again(self) -> None:
         """Views change their zoom when a new layout resizes them."""

@@ -10,11 +10,14 @@ import slicer
 
 from nodulekit.cohort.scene_nodules import voxels_key
 from nodulekit.imaging.alignment import align
-from nodulekit.scene import marks
+from nodulekit.imaging.outline import Outline
+from nodulekit.scene import marks, overlay, views
 from nodulekit.scene.scans import scan_of
 from nodulekit.scene.state import nodes_of
+from nodulekit.scene.volumes import untransformed_volume
 from nodulekit.segmentation.given import checked
 from nodulekit.segmentation.measurements import measure
+from nodulekit.segmentation.regions import center_and_radius_mm
 
 
 def check(panel):
@@ -31,6 +34,7 @@ def check(panel):
     for row, nodule in enumerate(nodules):
         _check_nodule(panel, nodule, row)
     _check_parts(panel, nodules)
+    _check_map(panel, current)
     _check_marks(panel, [each for each in nodules if each.table])
 
 
@@ -61,6 +65,22 @@ def _check_nodule(panel, nodule, row):
         stored = study_rows(study.folder)[nodule.state.columns["case_id"]]
         assert float(stored["mean_hu"]) == measured.mean_hu
         assert stored["patient_id"] == nodule.state.columns["patient_id"]
+
+
+def _check_map(panel, current):
+    """It lies on the current outline and in every view, or is gone from them all."""
+    scene = panel.logic.scene
+    node = overlay.overlay_node(scene)
+    assert bool(node) == bool(panel.ui.mapChoice.currentIndex and current and current.table)
+    shown = {view.GetForegroundVolumeID() for view in views.slice_layers(scene)}
+    assert shown == {node and node.GetID()}
+    if node:
+        values = untransformed_volume(node)
+        covered = Outline(np.isfinite(values.array), values.ijk_to_lps)
+        (here, radius_mm), (there, _) = map(
+            center_and_radius_mm, (current.drawn_outline(), covered)
+        )
+        assert np.linalg.norm(here - there) < radius_mm / 3
 
 
 def _check_parts(panel, nodules):

@@ -8,7 +8,7 @@ from nodulekit.cohort.store.study import Study
 from nodulekit.imaging.files.images import write_image
 from nodulekit.imaging.point import Point
 from nodulekit.pipeline import ExtractionSettings, analyze
-from nodulekit.scene.state import nodes_of
+from NoduleRadiomicsLib.follower import ct_scans
 from Testing.NoduleRadiomics.actions import box_cells, twins, write_cases
 from Testing.walk import agreement
 
@@ -23,6 +23,7 @@ ACTIONS = {
     "edit": (4, lambda walk: walk.nodule),
     "outline_again": (4, lambda walk: walk.nodule and walk.ui.againButton.enabled),
     "remove": (4, lambda walk: walk.nodule),
+    "map": (2, lambda walk: walk.nodule and walk.nodule.table),
     "score": (1, lambda walk: walk.nodule),
     "switch_scan": (4, lambda walk: len(walk.scans) > 1),
     "add_to_study": (3, lambda walk: walk.nodule),
@@ -66,7 +67,7 @@ class Walk:
     ui = property(lambda self: self.user.ui)
     logic = property(lambda self: self.user.logic)
     scan = property(lambda self: self.logic.currentScan())
-    scans = property(lambda self: nodes_of(self.logic.scene, "vtkMRMLScalarVolumeNode"))
+    scans = property(lambda self: ct_scans(self.logic.scene))
     nodule = property(lambda self: self.logic.currentNodule())
 
     def run(self, steps, before_each=lambda action: None):
@@ -106,6 +107,10 @@ class Walk:
         keys = agreement.outline_keys
         linked = [(each.state.link, *keys(self.study, each)) for each in nodules if each.state.link]
         return any(link.outline not in (shown, stored) for link, shown, stored in linked)
+
+    def map(self):
+        self.user.unfold(self.ui.featuresSection)
+        self.user.pick(self.ui.mapChoice, self.random.choice(["", "firstorder_Entropy"]))
 
     def load(self):
         volume = self.user.load(self.folder / f"scan{self.random.randrange(SCANS)}.nrrd")

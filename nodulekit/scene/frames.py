@@ -65,7 +65,11 @@ def to_scan_lps(node: Any, volume_node: Any) -> Floats:
     return shown if tilt is None else tilt @ shown
 
 
+def world_matrix(volume_node: Any) -> Floats:
+    """From the LPS in which nodules on that scan are computed to the world's RAS."""
+    return to_world(volume_node) @ np.linalg.inv(to_scan_lps(volume_node, volume_node))
+
+
 def world_point(lps_mm: Floats, volume_node: Any) -> Floats:
     """The world's RAS of a point that was computed on that scan."""
-    to_ras = to_world(volume_node) @ np.linalg.inv(to_scan_lps(volume_node, volume_node))
-    return (to_ras @ np.append(lps_mm, 1.0))[:3]
+    return (world_matrix(volume_node) @ np.append(lps_mm, 1.0))[:3]

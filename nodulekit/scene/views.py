@@ -83,7 +83,7 @@ def slice_views(scene: Any, compared: bool = False) -> list[Any]:
     return [view for view in found if bool(view.GetAttribute(COMPARED)) == compared]
 
 
-def _layers(scene: Any) -> list[Any]:
+def slice_layers(scene: Any) -> list[Any]:
     others = {view.GetLayoutName() for view in slice_views(scene, compared=True)}
     found = nodes_of(scene, "vtkMRMLSliceCompositeNode")
     return [each for each in found if each.GetLayoutName() not in others]
@@ -91,7 +91,7 @@ def _layers(scene: Any) -> list[Any]:
 
 def show_scan(volume_node: Any) -> None:
     """Make the scan the background of the slice views."""
-    for view in _layers(volume_node.GetScene()):
+    for view in slice_layers(volume_node.GetScene()):
         view.SetBackgroundVolumeID(volume_node.GetID())
 
 
@@ -100,7 +100,7 @@ def scan_in_view(scene: Any) -> Any:
     slices = nodes_of(scene, "vtkMRMLSliceNode")
     on_screen = {view.GetLayoutName() for view in slices if view.IsMappedInLayout()}
     first = min(
-        _layers(scene), key=lambda view: view.GetLayoutName() not in on_screen, default=None
+        slice_layers(scene), key=lambda view: view.GetLayoutName() not in on_screen, default=None
     )
     return first and scene.GetNodeByID(first.GetBackgroundVolumeID() or "")
 

@@ -17,8 +17,6 @@ from NoduleRadiomicsLib.editing import Editing
 from NoduleRadiomicsLib.following_panel import FollowingPanel
 from NoduleRadiomicsLib.sections.base import Section
 
-FEATURE_COLUMN_CHARACTERS = (32, 18, 50)
-
 
 class ResultSection(Section):
     def __init__(self, panel: FollowingPanel, editing: Editing) -> None:
@@ -27,7 +25,6 @@ class ResultSection(Section):
 
     def build(self) -> None:
         self._scored: tuple[Nodule, Assessment] | None = None
-        self._tabled: Nodule | None = None
         self.panel.act(self.ui.editButton, lambda: self._editing.start(self.nodule()))
         self.panel.keys.add(self.ui.editButton, "E")
         self.panel.act(self.ui.adjustButton, self._adjust)
@@ -41,14 +38,6 @@ class ResultSection(Section):
         ui, follower = self.ui, self.panel.follower
         nodule = self.logic.currentNodule()
         result = follower.result_of(nodule)
-        table = nodule.table if nodule and result else None
-        if result is not self._tabled:
-            self._tabled = result
-            ui.featureTable.setMRMLTableNode(table)
-            for column, characters in enumerate(FEATURE_COLUMN_CHARACTERS):
-                width = ui.featureTable.fontMetrics().averageCharWidth() * characters
-                ui.featureTable.setColumnWidth(column, width)
-        ui.featuresSection.visible = table is not None
         ui.resultPanel.visible = ui.headlinePanel.visible = nodule in follower.outcomes
         ui.checkFlag.visible = bool(result and (result.review or result.touches_scan_edge))
         ui.adjustButton.checked = showing.is_box_shown(nodule)

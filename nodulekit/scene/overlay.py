@@ -1,0 +1,74 @@
+"""A feature map in colour over the slice views, with its legend. It is never saved in a scene."""
+
+import json
+from typing import Any
+
+import numpy as np
+import slicer
+
+from nodulekit.imaging.volume import Volume
+from nodulekit.scene.frames import world_matrix
+from nodulekit.scene.state import nodes_of, remove_node
+from nodulekit.scene.views import slice_layers
+
+DISPLACED = "nodulekit.overlay"
+"""Marks the map's node, and holds each view's own foreground, such as a PET, with its opacity."""
+COLOURS, OPACITY = "vtkMRMLColorTableNodeFileViridis.txt", 0.85
+
+
+def show_overlay(volume_node: Any, values: Volume, title: str) -> Any:
+    """`values` were computed on that scan, and are NaN where nothing is to be drawn."""
+    scene = volume_node.GetScene()
+    remove_overlay(scene)
+    node = slicer.vtkMRMLScalarVolumeNode()
+    node.SetName(title)
+    node.SetHideFromEditors(True)
+    node.SetSaveWithScene(False)
+    ijk_to_ras = world_matrix(volume_node) @ values.ijk_to_lps
+    node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(ijk_to_ras))
+    slicer.util.updateVolumeFromArray(node, values.array)
+    views = slice_layers(scene)
+    own = {v.GetID(): (v.GetForegroundVolumeID(), v.GetForegroundOpacity()) for v in views}
+    node.SetAttribute(DISPLACED, json.dumps(own))
+    scene.AddNode(node).CreateDefaultDisplayNodes()
+    _colour(node.GetDisplayNode(), values)
+    _add_legend(node)
+    for view in views:
+        view.SetForegroundVolumeID(node.GetID())
+        view.SetForegroundOpacity(OPACITY)
+    return node
+
+
+def overlay_node(scene: Any) -> Any:
+    volumes = nodes_of(scene, "vtkMRMLScalarVolumeNode")
+    return next((node for node in volumes if node.GetAttribute(DISPLACED)), None)
+
+
+def remove_overlay(scene: Any) -> None:
+    if (node := overlay_node(scene)) is None:
+        return
+    for view_id, (foreground_id, opacity) in json.loads(node.GetAttribute(DISPLACED)).items():
+        if (view := scene.GetNodeByID(view_id)).GetForegroundVolumeID() == node.GetID():
+            view.SetForegroundVolumeID(foreground_id)
+            view.SetForegroundOpacity(opacity)
+    remove_node(node)
+
+
+def _colour(display: Any, values: Volume) -> None:
+    low, high = float(np.nanmin(values.array)), float(np.nanmax(values.array))
+    span = high - low or 1.0
+    display.SetSaveWithScene(False)
+    display.SetAndObserveColorNodeID(COLOURS)
+    display.SetAutoWindowLevel(False)
+    display.SetWindowLevelMinMax(low, low + span)
+    # Interpolating would spread the NaN into the nodule's rim. No threshold lets NaN through.
+    display.SetInterpolate(False)
+    display.SetThreshold(low - span, high + span)
+    display.SetApplyThreshold(True)
+
+
+def _add_legend(node: Any) -> None:
+    legend = slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(node)
+    legend.SetSaveWithScene(False)
+    legend.SetLabelFormat("%.3g")
+    legend.SetVisibility(True)
