@@ -11,7 +11,11 @@ import numpy as np
 from nodulekit.cohort.scene_nodules import SCAN, Origin
 from nodulekit.cohort.store.study import Study
 from nodulekit.cohort.tables.columns import checked_cells
+from nodulekit.commands.options.extraction import ENGINE as ENGINES
+from nodulekit.commands.options.extraction import EXTRACTION, extraction_settings
+from nodulekit.commands.options.reading import as_list, read_options
 from nodulekit.errors import InputError, NodulekitError
+from nodulekit.features.maps import DEFAULT_RADIUS, map_names
 from nodulekit.features.roles import CONFIRMED
 from nodulekit.imaging.box import Box
 from nodulekit.imaging.point import Mark
@@ -21,8 +25,8 @@ from nodulekit.pipeline import (
     Assessment,
     ExtractionSettings,
     Nodule,
-    extraction_preset,
 )
+from nodulekit.progress import Progress, no_progress
 from nodulekit.scene import overlay, rois, views
 from nodulekit.scene.analysis import assessed, last_outcome, set_outline, up_to_date
 from nodulekit.scene.nodules import STUDY, SceneNodule, all_nodules, current_nodule, nodule_input
@@ -31,7 +35,6 @@ from nodulekit.scene.state import SceneLogic, read_state, write_state
 from nodulekit.scene.volumes import add_volume_node
 from nodulekit.segmentation.faults import Fault
 from nodulekit.segmentation.regions import snug_box
-from nodulekit.workflows.engines import read_parameter_file
 from NoduleRadiomicsLib import marking, showing
 
 if TYPE_CHECKING:
@@ -172,14 +175,23 @@ class NoduleLogic(SceneLogic):
         showing.show_scan(volume, through_lps_mm=phantom.box.center_mm)
         return volume, phantom.box
 
-    def showFeatureMap(self, nodule: SceneNodule, feature: str | None, radius: int = 2) -> Any:
+    def showFeatureMap(
+        self,
+        nodule: SceneNodule,
+        feature: str | None,
+        radius: int = DEFAULT_RADIUS,
+        progress: Progress = no_progress,
+    ) -> Any:
         """Show a feature such as "glcm_Contrast" over the nodule, and return its volume node.
 
         The panel then keeps the map on the current nodule. None hides it.
         """
         parameters, node = self.getParameterNode(), None
         if feature:
-            node = showing.show_map(nodule, self.result(nodule), feature, radius)
+            feature, *others = map_names(feature)
+            if others:
+                raise InputError(f"one map is shown at a time; name one feature, such as {feature}")
+            node = showing.show_map(nodule, self.result(nodule), feature, radius, progress)
         else:
             overlay.remove_overlay(self.scene)
         parameters.SetParameter(MAP_RADIUS, str(radius))
@@ -222,9 +234,7 @@ class NoduleLogic(SceneLogic):
         if parameterFile and filters:
             raise InputError("a parameter file names its own filters; give only one of the two")
         choices = {METHOD: preset, ENGINE: engine, PARAMETER_FILE: str(parameterFile)}
-        self._choose(
-            choices | {FILTERS: " ".join([filters] if isinstance(filters, str) else filters)}
-        )
+        self._choose(choices | {FILTERS: " ".join(as_list(filters))})
 
     def setSettings(self, settings: ExtractionSettings) -> None:
         """Any settings, such as another bin width or your own segmenter."""
@@ -251,10 +261,10 @@ class NoduleLogic(SceneLogic):
             return (
                 read_state(node, OWN_SETTINGS, ExtractionSettings.from_dict) or ExtractionSettings()
             )
-        settings = replace(extraction_preset(method or None), engine=engine or "nodulekit")
-        if path and engine == "pyradiomics":
-            return replace(settings, parameters=read_parameter_file(Path(path), engine))
-        return settings
+        filters = [] if path else node.GetParameter(FILTERS).split()
+        keywords = {"preset": method, "engine": engine, "params": path, "filters": filters}
+        options = read_options([*EXTRACTION, *ENGINES], keywords)
+        return extraction_settings(options) or ExtractionSettings()
 
     def setStudy(self, folder: Path | str | None) -> None:
         self.getParameterNode().SetParameter(STUDY, str(Path(folder).absolute()) if folder else "")

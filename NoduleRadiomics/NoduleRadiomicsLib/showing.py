@@ -10,6 +10,7 @@ from nodulekit.errors import InputError
 from nodulekit.features.maps import feature_maps
 from nodulekit.imaging.volume import Floats
 from nodulekit.pipeline import Nodule
+from nodulekit.progress import Progress
 from nodulekit.scene import overlay, views
 from nodulekit.scene.analysis import last_outcome
 from nodulekit.scene.frames import world_point
@@ -58,13 +59,17 @@ def _show_surface_of(scene: Any, current: SceneNodule | None) -> None:
                 each.segmentation.CreateClosedSurfaceRepresentation()
 
 
-def show_map(nodule: SceneNodule, result: Nodule, feature: str, radius: int) -> Any:
+def show_map(
+    nodule: SceneNodule, result: Nodule, feature: str, radius: int, progress: Progress
+) -> Any:
     """It is drawn again only if the result has changed, or the views that show this scan."""
     scene = nodule.volume.GetScene()
     node, wanted = overlay.overlay_node(scene), (result, feature, radius, views.slice_layers(scene))
     if getattr(node, "nodulekit_shows", None) != wanted:
-        scan, settings = scan_of(nodule.volume).volume, result.settings.features
-        [values] = feature_maps(scan, result.outline, [feature], radius, settings).values()
+        scan, settings = scan_of(nodule.volume).volume, result.settings
+        values = feature_maps(
+            scan, result.outline, feature, radius, settings.features, settings.parameters, progress
+        )[feature]
         if np.isnan(values.array).all():
             raise InputError(f"{nodule.name} has too few voxels for this map; choose another")
         node = overlay.show_overlay(nodule.volume, values, feature.partition("_")[2])

@@ -154,7 +154,8 @@ class Desk:
         self.click(combo)
         self.pause(DOUBLE_CLICK_SECONDS)
         view = combo.view()
-        place = view.visualRect(view.model().index(row, 0, view.rootIndex()))
+        view.scrollTo(entry := view.model().index(row, 0, view.rootIndex()))
+        place = view.visualRect(entry)
         self.click_at(view.viewport().mapToGlobal(qt.QPoint(10, place.center().y())))
 
     def do(self, *actions):
@@ -181,10 +182,12 @@ class Desk:
             typing = [("keys", COMMAND, "a"), ("type", str(answer)), ("keys", "enter")]
             self._later(typing if answer else [("keys", "esc")])
         elif is_new and dialog.inherits("QMessageBox"):
-            point = (button := self._button_to_press(dialog)).rect.center()
-            qt.QTimer.singleShot(200, lambda: self._press(button.mapToGlobal(point)))
+            button = self._button_to_press(dialog)
+            qt.QTimer.singleShot(200, lambda: self.press_in(button))
 
-    def _press(self, point):
+    def press_in(self, button):
+        """For a modal dialog, which keeps the scenario itself waiting."""
+        point = button.mapToGlobal(button.rect.center())
         self._send([("move", point.x(), point.y()), ("press", "left"), ("release", "left")])
 
     def _later(self, actions):

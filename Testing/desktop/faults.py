@@ -10,6 +10,7 @@ from nodulekit.imaging.scan import read_scan
 from nodulekit.imaging.volume import Volume
 from nodulekit.panel.self_tests import MODULES, simulated_table_node
 from nodulekit.scene import rois
+from nodulekit.scene.overlay import overlay_node
 from nodulekit.scene.state import remove_node
 from nodulekit.scene.volumes import untransformed_volume
 from Testing.desktop.desk import COMMAND
@@ -314,3 +315,37 @@ def the_square_view_of_a_tilted_scan(user):
     path = write_nifti(user.folder / "tilted.nii", scan.array, scan.ijk_to_lps, square_stack(scan))
     shown = untransformed_volume(user.load(path)).ijk_to_lps
     np.testing.assert_allclose(read_scan(path).shown, shown, atol=1e-3)
+
+
+def filters_and_maps(user):
+    ui, nodule = user.ui, _mark(user, "0001_R_1")
+    user.unfold(ui.advancedSection)
+    user.pick(ui.filterChoice, "wavelet log")
+    user.wait()
+    assert np.isfinite(user.logic.result(nodule).features.values["wavelet-LLH_glcm_Id"])
+    user.photograph(user.folder / "filters.png")
+    user.unfold(ui.featuresSection)
+    user.pick(ui.mapChoice, "firstorder_Entropy")
+    _check(user)
+    user.photograph(user.folder / "map.png")
+    user.save_scene(user.folder / "scene.mrb")
+    user.close_scene()
+    user.open_scene(user.folder / "scene.mrb")
+    _check(user)
+    assert overlay_node(user.scene)
+
+    # The map of a mass takes long enough to cancel.
+    _mark(user, "A0001")
+    watch, cancelled = qt.QTimer(), []
+
+    def cancel():
+        if (dialog := qt.QApplication.activeModalWidget()) and not cancelled:
+            cancelled.append(dialog.grab().save(str(user.folder / "progress.png")))
+            user.press_in(dialog.findChild("QPushButton"))
+
+    watch.connect("timeout()", cancel)
+    watch.start(300)
+    user.pick(ui.mapChoice, "glcm_MCC")
+    _check(user)
+    watch.stop()
+    assert (cancelled, ui.mapChoice.currentIndex) == ([True], 0)

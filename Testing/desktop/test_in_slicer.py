@@ -21,6 +21,7 @@ FAULTS = (
     "reloading_and_self_tests",
     "text_after_coming_back",
     "tick_boxes",
+    "filters_and_maps",
     "a_workbook_of_ones_own",
     "the_square_view_of_a_tilted_scan",
 )

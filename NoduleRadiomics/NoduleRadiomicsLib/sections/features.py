@@ -1,23 +1,32 @@
 """The current nodule's table of features, and a feature's map over the slices."""
 
+import time
+from typing import Any
+
+import qt
+import slicer
 from slicer.i18n import tr as _
 
 from nodulekit.errors import InputError
 from nodulekit.features.maps import MAP_FEATURES
-from nodulekit.panel.choices import chosen, fill_choices
+from nodulekit.panel.choices import choose, chosen, fill_choices
 from nodulekit.panel.dialogs import as_sentence
 from nodulekit.panel.display import say
 from nodulekit.pipeline import Nodule
 from nodulekit.scene import overlay
+from nodulekit.scene.nodules import SceneNodule
 from NoduleRadiomicsLib.nodule_logic import MAP_FEATURE, MAP_RADIUS
 from NoduleRadiomicsLib.sections.base import Section
 
 COLUMN_CHARACTERS = (32, 18, 50)
+PATIENCE_SECONDS = 0.15
 
 
 class FeaturesSection(Section):
     def build(self) -> None:
         self._tabled: Nodule | None = None
+        self._dialog: Any = None
+        self._started = 0.0
         names = {name: name.replace("_", " ") for name in MAP_FEATURES}
         fill_choices(self.ui.mapChoice, {"": _("None")} | names)
         self.panel.bind(self.ui.mapChoice, MAP_FEATURE)
@@ -37,14 +46,41 @@ class FeaturesSection(Section):
 
     def follow_map(self, is_editing: bool) -> None:
         """The map is always that of the current outline. It would hide what is being painted."""
+        if self._dialog is not None:  # It lets timers run while a map is computed.
+            return
         nodule, feature = self.logic.currentNodule(), chosen(self.ui.mapChoice)
-        result = None if is_editing else self.panel.follower.result_of(nodule)
-        note = ""
-        if nodule and result and feature:
-            try:
-                self.logic.showFeatureMap(nodule, feature, self.ui.mapRadius.value)
-            except InputError as error:
-                note = as_sentence(str(error))
-        if note or not (result and feature):
+        is_wanted = feature and not is_editing and self.panel.follower.result_of(nodule)
+        say(
+            self.ui.mapNote, note := self._draw_map(nodule, feature) if nodule and is_wanted else ""
+        )
+        if note or not is_wanted:
             overlay.remove_overlay(self.logic.scene)
-        say(self.ui.mapNote, note)
+
+    def _draw_map(self, nodule: SceneNodule, feature: str) -> str:
+        """Returns why there is none, if so."""
+        self._started = time.monotonic()
+        try:
+            self.logic.showFeatureMap(nodule, feature, self.ui.mapRadius.value, self._show_progress)
+        except InputError as error:
+            return as_sentence(str(error))
+        finally:
+            if self._dialog is not None:
+                self._dialog.deleteLater()
+                self._dialog.hide()
+            self._dialog = None
+        return ""
+
+    def _show_progress(self, done: int, total: int) -> None:
+        """The map of a large mass takes seconds."""
+        if self._dialog is None:
+            if time.monotonic() - self._started < PATIENCE_SECONDS or 2 * done > total:
+                return
+            self._dialog = qt.QProgressDialog(slicer.util.mainWindow())
+            self._dialog.labelText, self._dialog.maximum = _("Computing the map…"), total + 1
+            self._dialog.modal = True
+            self._dialog.show()
+        self._dialog.value = done
+        slicer.app.processEvents()
+        if self._dialog.wasCanceled:
+            choose(self.ui.mapChoice, "")
+            raise InputError(_("the map was cancelled"))

@@ -1,17 +1,19 @@
 """The advanced choices: method, feature engine, and the check against PyRadiomics."""
 
 import contextlib
+from pathlib import Path
 
 import slicer
 from slicer.i18n import tr as _
 
 from nodulekit.errors import NodulekitError
-from nodulekit.panel.choices import choose, chosen, fill_feature_engines, fill_methods
+from nodulekit.features.settings import FILTERS as ALL_FILTERS
+from nodulekit.panel.choices import choose, fill_choices, fill_feature_engines, fill_methods
 from nodulekit.panel.display import say
 from nodulekit.panel.install import ensure_packages
-from nodulekit.panel.packages import PYRADIOMICS
+from nodulekit.panel.packages import PYRADIOMICS, YAML
 from nodulekit.pipeline import ExtractionSettings, Nodule
-from NoduleRadiomicsLib.nodule_logic import ENGINE, METHOD, OWN_SETTINGS, PARAMETER_FILE
+from NoduleRadiomicsLib.nodule_logic import ENGINE, FILTERS, METHOD, OWN_SETTINGS, PARAMETER_FILE
 from NoduleRadiomicsLib.sections.base import Section
 
 
@@ -21,9 +23,12 @@ class MethodSection(Section):
         self._compared: tuple[Nodule | None, str] = (None, "")
         fill_methods(ui.methodChoice)
         fill_feature_engines(ui.engineChoice)
+        fill_choices(ui.filterChoice, _filter_choices())
+        panel.bind(ui.filterChoice, FILTERS)
         panel.bind(ui.methodChoice, METHOD)
         panel.bind(ui.engineChoice, ENGINE)
         panel.bind(ui.parameterFile, PARAMETER_FILE)
+        ui.parameterFile.connect("currentPathChanged(QString)", self._offer_yaml)
         panel.act(ui.verifyButton, self._verify)
 
     def refresh(self) -> None:
@@ -36,13 +41,21 @@ class MethodSection(Section):
         if is_own and ui.methodChoice.findData(OWN_SETTINGS) < 0:
             ui.methodChoice.addItem(_("As set in the Python console"), OWN_SETTINGS)
             choose(ui.methodChoice, OWN_SETTINGS)
-        ui.engineChoice.enabled = not is_own
-        ui.parameterFile.enabled = not is_own and chosen(ui.engineChoice) == "pyradiomics"
+        filters = self.panel.parameters.GetParameter(FILTERS)
+        if filters and ui.filterChoice.findData(filters) < 0:
+            fill_choices(ui.filterChoice, _filter_choices() | {filters: filters.replace(" ", ", ")})
+            choose(ui.filterChoice, filters)
+        ui.engineChoice.enabled = ui.parameterFile.enabled = not is_own
+        ui.filterChoice.enabled = not (is_own or ui.parameterFile.currentPath)
 
         result = self.panel.follower.result_of(self.logic.currentNodule())
         self.panel.require(ui.verifyButton, "" if result else _("Add a nodule first."))
         compared, text = self._compared
         say(ui.comparison, text if compared is result else "")
+
+    def _offer_yaml(self, path: str) -> None:
+        if Path(path).suffix.lower() in (".yaml", ".yml") and Path(path).is_file():
+            ensure_packages([YAML])
 
     def _verify(self) -> None:
         if ensure_packages([PYRADIOMICS]):
@@ -55,6 +68,16 @@ class MethodSection(Section):
                 )
                 lines = [lines[-1], _("Largest relative differences: {}.").format(", ".join(each))]
             self._compared = self.logic.result(self.nodule()), "\n".join(lines)
+
+
+def _filter_choices() -> dict[str, str]:
+    return {
+        "": _("None"),
+        "wavelet log": _("Wavelet and LoG (1, 2 and 3 mm)"),
+        "wavelet": _("Wavelet"),
+        "log": _("LoG (1, 2 and 3 mm)"),
+        " ".join(ALL_FILTERS): _("All seven filters"),
+    }
 
 
 def _describe(settings: ExtractionSettings) -> str:

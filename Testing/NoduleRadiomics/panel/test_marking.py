@@ -186,7 +186,6 @@ def test_pyradiomics_can_compute_and_check_the_features(user, nodule, tmp_path):
     ui, ours = user.ui, user.logic.result(nodule).features.values
     user.click(ui.verifyButton)
     assert "The values agree" in ui.comparison.text
-    assert not ui.parameterFile.enabled
     user.pick(ui.engineChoice, "pyradiomics")
     assert user.logic.result(nodule).settings.engine == "pyradiomics"
     assert user.logic.result(nodule).features.values == pytest.approx(ours, rel=1e-6, abs=1e-6)

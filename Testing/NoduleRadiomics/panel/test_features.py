@@ -1,0 +1,65 @@
+"""Filters, parameter files and feature maps in the panel."""
+
+import json
+
+import numpy as np
+import pytest
+import slicer
+
+from nodulekit.errors import InputError
+from nodulekit.features.maps import feature_maps
+from nodulekit.scene import overlay
+from nodulekit.scene.scans import scan_of
+from Testing.NoduleRadiomics.actions import add_scan, erase_a_slice
+from Testing.walk import agreement
+
+
+def standard_features(user, nodule):
+    return [name for name in user.logic.result(nodule).features.values if "nodule_" not in name]
+
+
+def test_filters_and_a_parameter_file_choose_the_features(user, nodule, tmp_path):
+    user.pick(user.ui.filterChoice, "wavelet log")
+    assert len(standard_features(user, nodule)) == 1130
+    user.logic.setMethod(filters=["square"])
+    user.wait()
+    assert user.ui.filterChoice.currentText == "square"
+    assert len(standard_features(user, nodule)) == 200
+
+    (path := tmp_path / "own.json").write_text(json.dumps({"featureClass": {"glcm": ["Id"]}}))
+    user.ui.parameterFile.currentPath = str(path)
+    user.wait()
+    assert standard_features(user, nodule) == ["original_glcm_Id"]
+    assert not user.ui.filterChoice.enabled
+
+
+def test_a_map_has_the_cores_values_and_follows_a_correction(user, nodule):
+    user.pick(user.ui.mapChoice, "glcm_Contrast")
+    for _ in range(2):
+        agreement.check(user.panel)
+        scan, outline = scan_of(nodule.volume).volume, user.logic.result(nodule).outline
+        [wanted] = feature_maps(scan, outline, "glcm_Contrast").values()
+        node = overlay.overlay_node(user.scene)
+        np.testing.assert_array_equal(slicer.util.arrayFromVolume(node), wanted.array)
+        legend = slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(node)
+        assert (legend.GetTitleText(), legend.GetVisibility()) == ("Contrast", 1)
+        erase_a_slice(nodule)
+        user.wait()
+
+
+def test_a_map_stays_off_another_scan_and_gives_the_foreground_back(user, nodule):
+    pet = add_scan(user.scene, seed=1)
+    user.red.SetForegroundVolumeID(pet.GetID())
+    user.red.SetForegroundOpacity(0.3)
+    node = user.logic.showFeatureMap(nodule, "original_firstorder_entropy", radius=1)
+    user.wait()
+    assert (user.ui.mapChoice.currentText, user.ui.mapRadius.value) == ("firstorder Entropy", 1)
+    assert user.red.GetForegroundVolumeID() == node.GetID()
+    user.look_at(add_scan(user.scene, seed=2))
+    assert overlay.overlay_node(user.scene) is None
+    assert (user.red.GetForegroundVolumeID(), user.red.GetForegroundOpacity()) == (pet.GetID(), 0.3)
+
+
+def test_a_class_of_features_is_not_one_map(user, nodule):
+    with pytest.raises(InputError, match="one map is shown at a time"):
+        user.logic.showFeatureMap(nodule, "glcm")
