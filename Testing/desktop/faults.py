@@ -23,6 +23,7 @@ from Testing.walk import agreement
 from Testing.walk.walk import ACTIONS, Walk
 
 AORTA_MM = np.array([9.5, 29.0, -145.0])
+LEGEND_MANAGER = "vtkMRMLColorLegendDisplayableManager"
 
 
 def _check(user):
@@ -332,7 +333,9 @@ def filters_and_maps(user):
     user.close_scene()
     user.open_scene(user.folder / "scene.mrb")
     _check(user)
-    assert overlay_node(user.scene)
+    legend = slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(overlay_node(user.scene))
+    drawn = user.red.sliceView().displayableManagerByClassName(LEGEND_MANAGER)
+    assert drawn.GetColorLegendActor(legend).GetVisibility()
 
     # The map of a mass takes long enough to cancel.
     _mark(user, "A0001")

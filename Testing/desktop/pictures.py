@@ -14,6 +14,13 @@ def take(user, out):
     user.point_at(case.box.center_mm)
     user.click(ui.scoreButton)
     user.photograph(Path(out, "NoduleRadiomics.png"))
+    user.click(ui.scoreButton)
+    user.unfold(ui.featuresSection)
+    user.pick(ui.mapChoice, "firstorder_Entropy")
+    user.wait()
+    user.photograph(Path(out, "NoduleRadiomicsMap.png"))
+    user.pick(ui.mapChoice, "")
+    ui.featuresSection.collapsed = True
     panel = user.go_to("NoduleTrain")
     user.click(panel.ui.scoreButton)
     user.photograph(Path(out, "NoduleTrain.png"))

@@ -32,10 +32,10 @@ def show_overlay(volume_node: Any, values: Volume, title: str) -> Any:
     node.SetAttribute(DISPLACED, json.dumps(own))
     scene.AddNode(node).CreateDefaultDisplayNodes()
     _colour(node.GetDisplayNode(), values)
-    _add_legend(node)
     for view in views:
         view.SetForegroundVolumeID(node.GetID())
         view.SetForegroundOpacity(OPACITY)
+    _add_legend(node)  # Last, as it is drawn only in the views that show the map by then.
     return node
 
 
@@ -71,4 +71,9 @@ def _add_legend(node: Any) -> None:
     legend = slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(node)
     legend.SetSaveWithScene(False)
     legend.SetLabelFormat("%.3g")
+    legend.SetPosition(0.02, 0.6)  # The nodule's name is on the right.
+    legend.SetSize(0.15, 0.6)
+    for text in (legend.GetTitleTextProperty(), legend.GetLabelTextProperty()):
+        text.SetBackgroundColor(0, 0, 0)  # White cannot be read on a chest wall.
+        text.SetBackgroundOpacity(0.6)
     legend.SetVisibility(True)

@@ -27,7 +27,9 @@ class FeaturesSection(Section):
         self._tabled: Nodule | None = None
         self._dialog: Any = None
         self._started = 0.0
-        names = {name: name.replace("_", " ") for name in MAP_FEATURES}
+        kinds = {"firstorder": _("First order"), "glcm": "GLCM"}
+        parts = {name: name.split("_") for name in MAP_FEATURES}
+        names = {name: f"{kinds[kind]}: {feature}" for name, (kind, feature) in parts.items()}
         fill_choices(self.ui.mapChoice, {"": _("None")} | names)
         self.panel.bind(self.ui.mapChoice, MAP_FEATURE)
         self.panel.bind(self.ui.mapRadius, MAP_RADIUS)

@@ -53,7 +53,7 @@ def test_a_map_stays_off_another_scan_and_gives_the_foreground_back(user, nodule
     user.red.SetForegroundOpacity(0.3)
     node = user.logic.showFeatureMap(nodule, "original_firstorder_entropy", radius=1)
     user.wait()
-    assert (user.ui.mapChoice.currentText, user.ui.mapRadius.value) == ("firstorder Entropy", 1)
+    assert (user.ui.mapChoice.currentText, user.ui.mapRadius.value) == ("First order: Entropy", 1)
     assert user.red.GetForegroundVolumeID() == node.GetID()
     user.look_at(add_scan(user.scene, seed=2))
     assert overlay.overlay_node(user.scene) is None
