@@ -205,7 +205,7 @@ class TrainTab:
             for number, name in enumerate(NETWORK_PRESETS, start=1)
         }
         folds = {"": _("The method's own"), "3": "3", "5": "5", "10": "10"}
-        rankings = {"cascade": _("Sensitivity, then specificity"), "auc": _("AUC")}
+        rankings = {"auc": _("AUC"), "cascade": _("Sensitivity, then specificity")}
         fill_choices(ui.taskCombo, tasks)
         fill_choices(ui.familyCombo, families)
         fill_choices(ui.meaningCombo, meanings)

@@ -164,7 +164,7 @@ def test_rows_that_taught_nothing_and_figures_that_say_little_are_named(tmp_path
     for text in (capsys.readouterr().out, (tmp_path / "report.html").read_text("utf-8")):
         assert "scored but not learned: 3." in text
         assert "Size alone cannot be compared for 3 of 18" in text
-        assert "less certain than its interval says" in text
+        assert "1.000 to 1.000" not in text
 
 
 def test_leave_one_out_on_noise_is_not_read_as_a_reversed_signal(tmp_path, capsys):

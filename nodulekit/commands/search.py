@@ -19,14 +19,21 @@ from nodulekit.evaluation.search.settings import SearchSettings, search_preset
 from nodulekit.features.settings import SliceSettings
 from nodulekit.progress import Progress
 
-_CASCADE = "cascade: sensitivity, then specificity, then slice index, as the paper (default)"
+_RANK_BY = (
+    "auc (default), or cascade: sensitivity, then specificity, then slice index, which is the "
+    "default of the paper's preset"
+)
 _OUTER_FOLDS = "folds that measure performance, each with a search of its own (default: 5)"
 OPTIONS = [
     *common.table_options("STUDY"),
     *common.result_options(),
-    choice("preset", ["screening-paper"], "exhaustive and leave-one-out, as that paper"),
+    choice(
+        "preset",
+        ["screening-paper"],
+        "as in that paper: every setting, leave-one-out, and the cascade",
+    ),
     switch("exhaustive", "run every setting in full (default: drop poor ones early)", default=None),
-    choice("rank_by", RANKINGS, _CASCADE),
+    choice("rank_by", RANKINGS, _RANK_BY),
     *EVALUATION,
     *grouped("evaluation", Option("outer_folds", int, "N", _OUTER_FOLDS)),
     *grouped(

@@ -42,7 +42,16 @@ def run(options: Options, progress: Progress) -> Result:
 
     source, settings = common.table_source(options), settings_of(options)
     workers, protection = common.workers(options), common.protection(options)
-    summary = study(source, options.out, settings, workers, progress, options.splits, **protection)
+    summary = study(
+        source,
+        options.out,
+        settings,
+        workers,
+        progress,
+        options.splits,
+        call=options.call,
+        **protection,
+    )
     headline, figures = ["Mean AUC on early scans, with its 95% interval over patients:"], []
     for arm, means in summary.results.means.items():
         auc = means["auc"]

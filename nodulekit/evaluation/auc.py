@@ -8,16 +8,18 @@ from scipy import special
 
 from nodulekit.evaluation.metrics import weighted_aucs
 from nodulekit.evaluation.statistics import (
+    TAILS,
     Z_95,
     Estimate,
     bootstrap_interval,
+    exact_interval,
     independent_count,
     root_of_squares,
 )
 from nodulekit.imaging.volume import Floats
 from nodulekit.settings import DEFAULT_SEED
 
-_AUC_GRID = special.expit(np.linspace(-14, 14, 5601))
+_LOG_ODDS = np.linspace(-5, 16, 211)
 
 
 @dataclass(frozen=True)
@@ -30,19 +32,24 @@ class Difference(Estimate):
 def auc_interval(labels: ArrayLike, scores: ArrayLike, patient_ids: ArrayLike) -> Estimate | None:
     """From DeLong's variance over patients, on the logit scale. None without both classes.
 
-    A bootstrap cannot draw an error that it never saw, and so gives 1.000 to 1.000 for separated
-    classes. Here the interval always reaches as far as Newcombe's does for separated classes.
+    Near 0 or 1 that variance vanishes, as a bootstrap's does. So the interval always reaches as far
+    as that of perfectly separated classes.
     """
     positive, patients = np.asarray(labels) == 1, np.asarray(patient_ids)
     if positive.all() or not positive.any():
         return None
     value, parts = _auc_by_patient(positive, scores, patients)
     counts = [independent_count(patients[side]) for side in (positive, ~positive)]
-    if (variance := _variance(parts)) is None or min(counts) < 2:
-        return Estimate(value, *_newcombe_limits(value, *counts))
-    margin = Z_95 * np.sqrt(variance) / (value * (1 - value))
-    low, high = special.expit(special.logit(value) + np.array([-margin, margin])).tolist()
-    surest = _newcombe_limits(1.0, *counts)[0]
+    surest = _limit_if_separated(*counts)
+    if value in (0, 1):
+        low = high = value
+    elif (variance := _variance(parts)) is None or min(counts) < 2:
+        # An AUC never varies more than a share of the rarer class does.
+        rough = exact_interval(value * min(counts), min(counts))
+        low, high = (rough.low, rough.high) if rough else (0, 1)
+    else:
+        margin = Z_95 * np.sqrt(variance) / (value * (1 - value))
+        low, high = special.expit(special.logit(value) + np.array([-margin, margin])).tolist()
     return Estimate(value, min(low, surest), max(high, 1 - surest))
 
 
@@ -114,13 +121,14 @@ def _variance(parts: Floats) -> float | None:
     return variance if variance > 1e-24 else None
 
 
-def _newcombe_limits(auc: float, positives: float, negatives: float) -> tuple[float, float]:
-    """Newcombe's (2006) method 5: the true AUCs from which this one could have come."""
-    true, others = _AUC_GRID, (positives + negatives) / 2 - 1
-    spread = 1 + others * ((1 - true) / (2 - true) + true / (1 + true))
-    variance = true * (1 - true) * spread / (positives * negatives)
-    possible = np.append(true[(auc - true) ** 2 <= Z_95**2 * variance], auc)
-    return float(possible.min()), float(possible.max())
+def _limit_if_separated(*counts: float) -> float:
+    """The true AUC at which classes of these sizes are separated in 2.5% of cohorts.
+
+    That is exact for exponential scores, Hanley and McNeil's model, with the rarer class the wider.
+    """
+    rate = min(counts) * np.exp(-_LOG_ODDS)
+    log_chance = np.log(rate) + special.betaln(rate, max(counts) + 1)
+    return float(special.expit(np.interp(np.log(TAILS[0]), log_chance, _LOG_ODDS)))
 
 
 def _share_below(values: Floats, others: Floats) -> Floats:

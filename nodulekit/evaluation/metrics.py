@@ -21,13 +21,14 @@ def weighted_aucs(labels: ArrayLike, scores: ArrayLike, weights: Floats) -> Floa
     """An AUC for each row of case weights; NaN where a class has no weight. A tie counts half."""
     positive, values = np.asarray(labels) == 1, np.asarray(scores, dtype=np.float64)
     negatives = np.flatnonzero(~positive)[np.argsort(values[~positive])]
-    below = np.pad(np.cumsum(weights[:, negatives], axis=1), ((0, 0), (1, 0)))
-    beaten = sum(
-        below[:, np.searchsorted(values[negatives], values[positive], side=side)] / 2
-        for side in ("left", "right")
-    )
-    pairs = weights[:, positive].sum(axis=1) * below[:, -1]
-    return (weights[:, positive] * beaten).sum(axis=1) / np.where(pairs > 0, pairs, np.nan)
+    by_case = weights.T
+    below = np.zeros((len(negatives) + 1, len(weights)))
+    np.cumsum(by_case[negatives], axis=0, out=below[1:])
+    left, right = (values[negatives].searchsorted(values[positive], s) for s in ("left", "right"))
+    own = by_case[positive]
+    pairs = own.sum(axis=0) * below[-1]
+    beaten = np.einsum("ij,ij->j", own, below[left] + below[right]) / 2
+    return np.asarray(beaten / np.where(pairs > 0, pairs, np.nan))
 
 
 def roc_points(labels: ArrayLike, scores: ArrayLike) -> tuple[Floats, Floats]:

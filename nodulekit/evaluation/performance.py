@@ -1,26 +1,23 @@
 """A model's figures on a labelled cohort, each with its interval and beside size alone."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nodulekit.evaluation.auc import delong_p_value
-from nodulekit.evaluation.metrics import Confusion, slice_index, weighted_aucs
+from nodulekit.evaluation.auc import auc_difference, auc_interval
+from nodulekit.evaluation.metrics import Confusion, slice_index
 from nodulekit.evaluation.outcomes import Outcomes
 from nodulekit.evaluation.statistics import (
     Estimate,
     bootstrap_interval,
-    bootstrap_intervals,
     exact_interval,
+    proportion,
+    root_of_squares,
 )
-from nodulekit.imaging.volume import Floats
 from nodulekit.models.training_range import sizes_mm
 
 SIZE_BANDS_MM = (6, 15, 30)
-CALIBRATION_BINS = 8
-MIN_NODULES_A_BIN = 10
 MAX_GROUPS = 12
 
 
@@ -48,39 +45,51 @@ class Performance:
 def performance(outcomes: Outcomes, seed: int) -> Performance:
     scored = outcomes.scored()
     labels, scores, sizes = scored.table.labels, scored.scores, sizes_mm(scored.table)
-    sized, said, shares = ~np.isnan(sizes), scored.positive, scored.slice_shares
-    confusion = Confusion.of(labels, said)
-
-    def auc_where_sized(values: Floats, weights: Floats) -> Floats:
-        return weighted_aucs(labels[sized], values[sized], weights[:, sized])
-
-    def f1(weights: Floats) -> Floats:
-        both = weights @ (labels + said)
-        return 2 * (weights @ (labels * said)) / np.where(both > 0, both, np.nan)
-
-    statistics: dict[str, Callable[[Floats], Floats]] = {
-        "auc": lambda weights: weighted_aucs(labels, scores, weights),
-        "size_auc": lambda weights: auc_where_sized(sizes, weights),
-        "auc_minus_size": lambda w: auc_where_sized(scores, w) - auc_where_sized(sizes, w),
-        # The AUC of a yes-or-no score is the mean of its sensitivity and specificity.
-        "balanced_accuracy": lambda weights: weighted_aucs(labels, said, weights),
-        "f1": f1,
-    }
-    if shares is not None:
-        statistics["slice_index"] = lambda w: slice_index(labels, shares, w)
-    intervals = bootstrap_intervals(list(statistics.values()), scored.table.patient_ids, seed)
+    sized, said, patients = ~np.isnan(sizes), scored.positive, scored.table.patient_ids
+    malignant, right = labels == 1, said == (labels == 1)
+    sensitivity, specificity = (proportion(right[s], patients[s]) for s in (malignant, ~malignant))
+    gain = auc_difference(labels[sized], scores[sized], sizes[sized], patients[sized], seed)
     return Performance(
         nodules=len(labels),
-        patients=len(set(scored.table.patient_ids)),
+        patients=len(set(patients)),
         unscored=len(outcomes.scores) - len(labels),
         without_size=int((~sized).sum()),
-        confusion=confusion,
-        delong_p_against_size=delong_p_value(labels[sized], scores[sized], sizes[sized]),
-        sensitivity=exact_interval(confusion.true_positive, confusion.positives),
-        specificity=exact_interval(confusion.true_negative, confusion.negatives),
-        accuracy=exact_interval(confusion.true_positive + confusion.true_negative, len(labels)),
-        **dict(zip(statistics, intervals, strict=True)),
+        confusion=Confusion.of(labels, said),
+        auc=auc_interval(labels, scores, patients),
+        size_auc=auc_interval(labels[sized], sizes[sized], patients[sized]),
+        auc_minus_size=gain and Estimate(gain.value, gain.low, gain.high),
+        delong_p_against_size=gain.p_value if gain else None,
+        sensitivity=sensitivity,
+        specificity=specificity,
+        accuracy=proportion(right, patients),
+        balanced_accuracy=sensitivity and specificity and _mean_of(sensitivity, specificity),
+        f1=_f1(proportion(right[malignant | said], patients[malignant | said])),
+        slice_index=_slice_index(scored, seed),
     )
+
+
+def _mean_of(one: Estimate, other: Estimate) -> Estimate:
+    value = (one.value + other.value) / 2
+    below = root_of_squares(one.value - one.low, other.value - other.low)
+    above = root_of_squares(one.high - one.value, other.high - other.value)
+    return Estimate(value, value - below / 2, value + above / 2)
+
+
+def _f1(found: Estimate | None) -> Estimate | None:
+    """From the share of true positives among the nodules that are, or are called, malignant."""
+    return found and Estimate(*(2 * share / (1 + share) for share in vars(found).values()))
+
+
+def _slice_index(scored: Outcomes, seed: int) -> Estimate | None:
+    labels, shares, patients = scored.table.labels, scored.slice_shares, scored.table.patient_ids
+    if shares is None:
+        return None
+    index = bootstrap_interval(lambda w: slice_index(labels, shares, w), patients, seed)
+    if index and index.low == index.high:
+        # No draw shows a spread, so the index is as sure as a share of the rarer class's patients.
+        count = min(len(set(patients[labels == label])) for label in (0, 1))
+        return exact_interval(index.value * count, count)
+    return index
 
 
 def subgroups(outcomes: Outcomes) -> dict[str, dict[str, NDArray[np.bool_]]]:
@@ -106,19 +115,6 @@ def subgroups(outcomes: Outcomes) -> dict[str, dict[str, NDArray[np.bool_]]]:
         for kind, each in groups.items()
         if (present := {name: rows for name, rows in each.items() if rows.any()})
     }
-
-
-def calibration(outcomes: Outcomes) -> list[tuple[float, Estimate]]:
-    """(mean score, share that is malignant) for bins of about equal counts. Ties share a bin."""
-    scored = outcomes.scored()
-    count = min(CALIBRATION_BINS, max(2, len(scored.scores) // MIN_NODULES_A_BIN))
-    edges = np.quantile(scored.scores, np.arange(1, count) / count)
-    bins, points = np.searchsorted(edges, scored.scores), []
-    for each in np.unique(bins):
-        labels = scored.table.labels[bins == each]
-        if share := exact_interval(int(labels.sum()), len(labels)):
-            points.append((float(scored.scores[bins == each].mean()), share))
-    return points
 
 
 def brier_score(outcomes: Outcomes, seed: int) -> Estimate | None:

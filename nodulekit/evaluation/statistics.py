@@ -23,8 +23,16 @@ class Estimate:
     high: float
 
     def __format__(self, layout: str) -> str:
-        layout = layout or ".3f"
-        return f"{self.value:{layout}} ({self.low:{layout}} to {self.high:{layout}})"
+        """A narrow interval gets more decimals, so that it never reads as no interval at all."""
+        sign, _, rest = (layout or ".3f").partition(".")
+        first, kind = int(rest[:-1]), rest[-1]
+        for digits in range(first, first + 4):
+            value, low, high = (
+                f"{each:{sign}.{digits}{kind}}" for each in (self.value, self.low, self.high)
+            )
+            if low != high or self.low == self.high:
+                break
+        return f"{value} ({low} to {high})"
 
 
 def exact_interval(successes: float, trials: float) -> Estimate | None:
@@ -76,11 +84,13 @@ def bootstrap_patients(
     are drawn together, as they are not independent.
     """
     patients, owner = np.unique(np.asarray(patient_ids), return_inverse=True)
-    random, even = np.random.default_rng(seed), np.full(len(patients), 1 / len(patients))
+    random, count = np.random.default_rng(seed), len(patients)
     results = [statistic(np.ones((1, len(owner))))]
     for _ in range(BOOTSTRAP_DRAWS // DRAWS_AT_ONCE):
-        counts = random.multinomial(len(patients), even, size=DRAWS_AT_ONCE)
-        results.append(statistic(counts[:, owner].astype(np.float64)))
+        # Counting picks is five times faster than `multinomial`. A case's weights lie side by side.
+        picks = random.integers(count, size=(count, DRAWS_AT_ONCE)) * DRAWS_AT_ONCE
+        counts = np.bincount((picks + np.arange(DRAWS_AT_ONCE)).ravel(), minlength=picks.size)
+        results.append(statistic(counts.reshape(picks.shape).astype(np.float64)[owner].T))
     return np.concatenate(results)
 
 

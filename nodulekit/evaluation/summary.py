@@ -7,15 +7,14 @@ import numpy as np
 
 from nodulekit.evaluation.outcomes import Outcomes
 from nodulekit.evaluation.performance import Performance, brier_score, performance, subgroups
+from nodulekit.evaluation.probabilities import Calibration, calibration_line, predictive_values
 from nodulekit.evaluation.shortcuts import shortcut_warnings
 from nodulekit.evaluation.statistics import Estimate
-from nodulekit.features.table import LABELS
 from nodulekit.harmonization.harmonizer import counted_remarks
 from nodulekit.models.facts import with_terms
 from nodulekit.models.model import Model
 from nodulekit.models.training_range import SIZE_COLUMNS
 
-FEW_NODULES = 10
 TITLES = {
     "cross-validation": "Cross-validation by patient",
     "nested": "Nested cross-validation by patient",
@@ -31,6 +30,7 @@ class Evaluation:
     """`kind` is a key of TITLES. `groups` holds the figures by stage, size and scanner.
 
     `shortcuts` warn of a leaking column, or of a scanner that is confounded with the label.
+    `calibration` is there if scores are probabilities. `ppv` and `npv` hold at `prevalence`.
     """
 
     kind: str
@@ -39,6 +39,10 @@ class Evaluation:
     groups: dict[str, dict[str, Performance]]
     brier: Estimate | None
     shortcuts: tuple[str, ...] = ()
+    calibration: Calibration | None = None
+    prevalence: float | None = None
+    ppv: Estimate | None = None
+    npv: Estimate | None = None
 
     @property
     def title(self) -> str:
@@ -52,9 +56,7 @@ class Evaluation:
 
     def cautions(self) -> list[str]:
         """Where the headline figures say less than they seem to."""
-        overall, counts = self.overall, (self.early or self.overall).confusion
-        whom = "early scans" if self.early else "nodules"
-        cautions = [*self.shortcuts, *small_class_caution(counts.negatives, counts.positives, whom)]
+        overall, cautions = self.overall, list(self.shortcuts)
         if self.kind in ("cross-validation", "nested") and overall.auc and overall.auc.high < 0.5:
             cautions.append(
                 "An AUC below one half means no signal, not a reversed one: leaving a patient out "
@@ -91,13 +93,18 @@ class Evaluation:
             f"by_{kind}": {name: asdict(figures) for name, figures in each.items()}
             for kind, each in self.groups.items()
         }
-        brier = asdict(self.brier) if self.brier else None
-        figures = {"evaluation": self.kind, **asdict(self.overall), "brier": brier, **by_group}
+        figures = {"evaluation": self.kind, **asdict(self.overall), "prevalence": self.prevalence}
+        for name in ("ppv", "npv", "brier", "calibration"):
+            figures[name] = getattr(self, name) and asdict(getattr(self, name))
+        figures |= by_group
         filters = [each.to_dict() for each in self.outcomes.table.filters]
         return figures | {"filters": filters, "warnings": self.cautions()}
 
 
-def evaluate(kind: str, outcomes: Outcomes, model: Model) -> Evaluation:
+def evaluate(
+    kind: str, outcomes: Outcomes, model: Model, prevalence: float | None = None
+) -> Evaluation:
+    """Predictive values are stated at `prevalence`, or else at the cohort's own."""
     seed = model.settings.seed
     groups = {
         heading: {name: performance(outcomes.rows(rows), seed) for name, rows in each.items()}
@@ -109,15 +116,11 @@ def evaluate(kind: str, outcomes: Outcomes, model: Model) -> Evaluation:
     shortcuts = tuple(
         shortcut_warnings(with_terms(outcomes.table, model.clinical), inputs, by_slice)
     )
-    return Evaluation(kind, outcomes, performance(outcomes, seed), groups, brier, shortcuts)
-
-
-def small_class_caution(benign: int, malignant: int, whom: str) -> list[str]:
-    """A bootstrap cannot draw what it never saw: four nodules may give 1.000 (1.000 to 1.000)."""
-    fewest, word = min(zip((benign, malignant), LABELS, strict=True))
-    if not 0 < fewest < FEW_NODULES:
-        return []
-    return [
-        f"Only {fewest} of the {benign + malignant} {whom} {'is' if fewest == 1 else 'are'} "
-        f"{word}, so an AUC is less certain than its interval says."
-    ]
+    overall, scored = performance(outcomes, seed), outcomes.scored()
+    labels, line, ppv, npv = scored.table.labels, None, None, None
+    if calibrated:
+        line = calibration_line(labels, scored.scores, scored.table.patient_ids)
+    if overall.sensitivity and overall.specificity:
+        prevalence = prevalence or float(labels.mean())
+        ppv, npv = predictive_values(overall.sensitivity, overall.specificity, prevalence)
+    return Evaluation(kind, outcomes, overall, groups, brier, shortcuts, line, prevalence, ppv, npv)

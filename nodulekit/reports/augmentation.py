@@ -24,9 +24,10 @@ from nodulekit.harmonization.paper import PAPER_SETTINGS
 from nodulekit.harmonization.protocols import protocol_counts, protocols_of
 from nodulekit.harmonization.settings import MODES, ROBUST, HarmonizationSettings
 from nodulekit.reports.augmentation_figures import learning_curves, learning_figure, roc_figure
+from nodulekit.reports.departures import COMBAT_READINGS
 from nodulekit.reports.harmonization_figures import p_value_map
 from nodulekit.reports.page import write_page
-from nodulekit.reports.provenance import software_versions
+from nodulekit.reports.provenance import Provenance, software_versions
 from nodulekit.settings import departures
 
 GROUPS = (EARLY, *LATER_GROUPS)
@@ -35,7 +36,11 @@ FEATURES_FIRST = 12
 
 
 def write_augmentation_report(
-    results: Results, harmonization: HarmonizationSettings, notes: Sequence[str], path: Path
+    results: Results,
+    harmonization: HarmonizationSettings,
+    notes: Sequence[str],
+    provenance: Provenance,
+    path: Path,
 ) -> None:
     table, curves = results.table, learning_curves(results)
     between_modes = {name: compare(results, name) for name in (*METRICS, "independent_share")}
@@ -71,6 +76,8 @@ def write_augmentation_report(
         features_first=FEATURES_FIRST,
         failures=_failures(results),
         excluded={arm: _excluded(results, arm) for arm in ARMS},
+        readings=COMBAT_READINGS if results.settings.preset else (),
+        provenance=provenance,
         versions=software_versions(),
         synthetic=table.is_synthetic,
     )

@@ -8,6 +8,7 @@ from typing import Any
 
 import matplotlib as mpl
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from PIL import Image
@@ -70,19 +71,30 @@ def journal_figure(
     with mpl.rc_context(_JOURNAL_STYLE):
         layout = "none" if margins else "constrained"
         figure = Figure((width, height), JOURNAL_DOTS_PER_INCH, facecolor="white", layout=layout)
-        canvas = FigureCanvasAgg(figure)
+        axes = figure.subplots(rows, columns, **options)
         if margins:
-            left, bottom = margins[0] / width, margins[1] / height
-            figure.subplots_adjust(left, bottom, 1 - 0.12 / width, 1 - 0.08 / height)
-        yield figure.subplots(rows, columns, **options)
-        canvas.draw()
-        pixels = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba())
-        with atomic_path(png) as draft:
-            pixels.convert("RGB").save(draft, dpi=(JOURNAL_DOTS_PER_INCH,) * 2, compress_level=2)
-        figure.set_layout_engine(None)
-        with atomic_path(svg) as draft:
-            figure.savefig(draft, format="svg", metadata={"Date": None, "Creator": None})
+            left, bottom, top = margins[0] / width, margins[1] / height, 1 - 0.08 / height
+            figure.subplots_adjust(left, bottom, 1 - 0.12 / width, top)
+            # Otherwise the labels are placed by measuring every tick, for each format again.
+            for each in figure.axes:
+                x, y = each.get_position().min + each.get_position().size / 2
+                each.xaxis.set_label_coords(x, bottom - 0.26 / height, figure.transFigure)
+                each.yaxis.set_label_coords(0.15 / width, y, figure.transFigure)
+        yield axes
+        _save(figure, svg, png)
     write_rows(csv, list(numbers), zip(*numbers.values(), strict=True))
+
+
+def _save(figure: Figure, svg: Path, png: Path) -> None:
+    """`savefig` would lay the figure out again for each format, and compress three times as long."""
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    pixels = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba())
+    with atomic_path(png) as draft:
+        pixels.convert("RGB").save(draft, dpi=(JOURNAL_DOTS_PER_INCH,) * 2, compress_level=1)
+    figure.set_layout_engine("none")
+    with atomic_path(svg) as draft:
+        FigureCanvasSVG(figure).print_svg(draft, metadata={"Date": None, "Creator": None})
 
 
 def picture(stem: Path) -> str:

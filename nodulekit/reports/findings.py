@@ -5,16 +5,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from nodulekit.cohort.tables.columns import find_column
+from nodulekit.cohort.store.tables import FAILURES_FILE
+from nodulekit.cohort.tables.csv_files import read_rows
 from nodulekit.errors import InputError
+from nodulekit.features.roles import Role, role_of
 from nodulekit.features.table import FeatureTable
+from nodulekit.models.facts import cells_of
 from nodulekit.models.model import Model
 from nodulekit.reports.provenance import Call, Provenance
 
 if TYPE_CHECKING:
     from nodulekit.evaluation.summary import Evaluation
 
-FIGURES_FOLDER = "figures"
+FIGURES_FOLDER, RANKING_FILE = "figures", "results.csv"
+TABLE_ONE_FILE, CHECKLISTS_FILE = "table1.csv", "checklists.csv"
+EVALUATION_FIGURES = ("roc", "calibration", "decision_curve", "predictive_values")
+TEST_PREFIX, FLOW_FIGURE, SELECTION_FIGURE = "test_", "flow", "selection"
 MODEL_FIGURES: tuple[str, ...] = ()
 
 
@@ -50,8 +56,23 @@ class Basis:
 
     def __post_init__(self) -> None:
         for name in self.reporting.describe:
-            if (found := find_column(name, self.table.names)) not in self.table.names:
-                self.table.column(find_column(found, self.table.columns))
+            if role_of(name) in (Role.IDENTIFIER, Role.PRIVATE):
+                raise InputError(f"{name} identifies a case; leave it out of `describe=`")
+            if cells_of(self.table, name) is None:
+                raise InputError(
+                    f"{self.table.source} has no column {name}; correct `describe=`, or bring the "
+                    "column from another file with `join=`"
+                )
+
+    @property
+    def failed(self) -> int:
+        """The cases of the studies that were read whose extraction failed."""
+        call = self.reporting.call
+        tables = (
+            [each.path for each in call.inputs if each.name.startswith("TABLE")] if call else []
+        )
+        lists = (Path(path or "", FAILURES_FILE) for path in tables or [self.table.source])
+        return sum(len(read_rows(path)) for path in lists if path.is_file())
 
     @classmethod
     def of(cls, table: FeatureTable, reporting: Reporting = PLAIN_REPORTING) -> Self:
@@ -87,7 +108,9 @@ def figure_files(folder: Path, names: Iterable[str]) -> list[Path]:
 
 def journal_files(folder: Path) -> list[Path]:
     """All that a report may write, so that no earlier run's figure outlives its model."""
-    return figure_files(folder, MODEL_FIGURES)
+    of_test = (TEST_PREFIX + name for name in EVALUATION_FIGURES)
+    names = (*EVALUATION_FIGURES, *of_test, FLOW_FIGURE, SELECTION_FIGURE, *MODEL_FIGURES)
+    return [*figure_files(folder, names), folder / TABLE_ONE_FILE, folder / CHECKLISTS_FILE]
 
 
 def validation_files(scores: Path) -> list[Path]:

@@ -1,7 +1,8 @@
 """The methods text of a report: what CLEAR and TRIPOD+AI ask for, as far as the software knows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from nodulekit.cohort.tables.columns import first_few
 from nodulekit.cohort.tables.harmonized import mapping_notes
 from nodulekit.evaluation.statistics import BOOTSTRAP_DRAWS
 from nodulekit.evaluation.summary import Evaluation
@@ -10,22 +11,26 @@ from nodulekit.features.names import feature_class, is_feature_name, is_steady_f
 from nodulekit.features.parameters.description import described
 from nodulekit.harmonization.harmonizer import counted_remarks
 from nodulekit.harmonization.robust.correction import Correction
+from nodulekit.models import facts
 from nodulekit.models.model import Model
-from nodulekit.models.settings import training_preset
 from nodulekit.models.training_range import OUTLINE_KINDS
-from nodulekit.pipeline import ExtractionSettings, extraction_of, extraction_preset
-from nodulekit.reports.provenance import software_versions
-from nodulekit.settings import departures
+from nodulekit.pipeline import ExtractionSettings, extraction_of
+from nodulekit.reports.findings import Findings
+
+MOST_NAMES = 12
 
 
-def methods_paragraphs(model: Model, evaluations: Sequence[Evaluation]) -> dict[str, str]:
-    versions = ", ".join(f"{name} {version}" for name, version in software_versions().items())
+def methods_paragraphs(findings: Findings) -> dict[str, str]:
+    model, evaluations, provenance = findings.model, findings.evaluations, findings.provenance
+    versions = ", ".join(map(" ".join, provenance.to_dict()["versions"].items()))
     designs = [_design(each, model) for each in evaluations]
     new_sites = list(filter(None, map(_new_sites, evaluations)))
     paragraphs = {
-        "Selection of nodules": " ".join(map(str, evaluations[-1].outcomes.table.filters)),
+        "Selection of nodules": " ".join(map(str, provenance.filters)),
         "Outlines and features": _extraction(model),
         "Harmonization": " ".join([_harmonization(model, bool(new_sites)), *new_sites]),
+        "Clinical variables": facts.describe(model.clinical) if model.clinical else "",
+        "Feature selection": _selection(findings),
         "Model": f"{model.classifier.describe(model.settings)} The final model was fitted to "
         f"{model.nodules} nodules of {model.patients} patients, with random seed "
         f"{model.settings.seed}. Classes were not resampled.",
@@ -35,25 +40,21 @@ def methods_paragraphs(model: Model, evaluations: Sequence[Evaluation]) -> dict[
     return {heading: text for heading, text in paragraphs.items() if text}
 
 
-def preset_departures(model: Model) -> list[str]:
-    """How the model differs from the paper whose preset it names."""
-    used, preset = model.settings, model.settings.preset
-    if preset is None:
-        return []
-    paper = training_preset(preset).to_dict()
-    for free_choice in ("seed", "label_meaning"):
-        del paper[free_choice]
-    lines = departures(used.to_dict(), paper)
-    if model.extraction is None:
-        return [*lines, "feature settings: unknown"]
-    extraction = extraction_preset(preset).to_dict()
-    relevant = ["slices"] if model.classifier.reads_slices else ["features", "parameters"]
-    lines += departures(model.extraction, {key: extraction[key] for key in relevant})
-    papers_outlines = "otsu" if preset == "screening-paper" else "given"
-    if others := set(model.range.outline_kinds) - {papers_outlines}:
-        kinds = " and ".join(OUTLINE_KINDS[kind] for kind in sorted(others))
-        lines.append(f"{kinds}, not {OUTLINE_KINDS[papers_outlines]}")
-    return lines
+def _selection(findings: Findings) -> str:
+    """Of features. The ICC's source is known only to the run that trained the model."""
+    least, training = findings.model.settings.min_icc, findings.training
+    if least is None:
+        return ""
+    text = f"Only features with an ICC(2,1) of at least {least:g} were used"
+    if not (training and training.repeats):
+        return f"{text}."
+    repeats = training.repeats
+    kept = repeats.stable(repeats.names, training.case_ids, least)
+    return (
+        f"{text}, measured on {repeats.source}. The ICC was computed again from the nodules of "
+        f"each training fold. On all training nodules, {len(kept):,} of {len(repeats.names):,} "
+        "features met it."
+    )
 
 
 def _extraction(model: Model) -> str:
@@ -81,8 +82,8 @@ def _extraction(model: Model) -> str:
         )
     if any(map(feature_class, names)):
         sentences.append(_pyradiomics_features(settings, model.classifier.reads_slices))
-    if others := [name for name in names if not is_feature_name(name)]:
-        sentences.append(f"The table's {', '.join(others)} served as features.")
+    if others := _image_inputs(model, (name for name in names if not is_feature_name(name))):
+        sentences.append(f"The table's {first_few(others, MOST_NAMES)} served as features.")
     return " ".join(sentences)
 
 
@@ -109,6 +110,10 @@ def robust_description(correction: Correction) -> str:
         f"and removed to match {reference}."
         + (f" The effect of {' and '.join(numeric)} was a smooth curve." if numeric else "")
     )
+
+
+def _image_inputs(model: Model, names: Iterable[str]) -> list[str]:
+    return [name for name in names if not facts.is_term(name, model.settings.clinical)]
 
 
 def _new_sites(evaluation: Evaluation) -> str:
@@ -139,8 +144,9 @@ def _harmonization(model: Model, has_new_sites: bool) -> str:
         ]
         if unchanged := correction.unchanged_columns:
             sentences.append(f"No clear effect of {' or '.join(unchanged)} was found or removed.")
-    if others := [name for name in model.needed_features if name not in model.harmonizer.names]:
-        sentences.append(f"These columns were not harmonized: {', '.join(others)}.")
+    harmonized = set(model.harmonizer.names)
+    if others := _image_inputs(model, (n for n in model.needed_features if n not in harmonized)):
+        sentences.append(f"These columns were not harmonized: {first_few(others, MOST_NAMES)}.")
     if used.covariates:
         sentences.append(f"The effects of {', '.join(used.covariates)} were kept.")
     if not correction:
@@ -176,11 +182,30 @@ def _design(evaluation: Evaluation, model: Model) -> str:
 
 
 def _statistics(evaluations: Sequence[Evaluation]) -> str:
-    text = (
-        "Sensitivity, specificity and accuracy have exact (Clopper-Pearson) 95% intervals, and "
-        f"the other figures percentile intervals from {BOOTSTRAP_DRAWS:,} bootstrap samples of "
-        "patients."
-    )
+    first, draws = evaluations[0], f"{BOOTSTRAP_DRAWS:,} bootstrap samples of patients"
+    sentences = [
+        "All 95% intervals allow for several nodules in one patient. Sensitivity, specificity and "
+        "accuracy have Korn and Graubard's interval."
+    ]
+    if any(each.overall.auc for each in evaluations):
+        sentences.append(
+            "The AUC has a logit interval from DeLong's variance for clustered data (Obuchowski), "
+            "widened near 1 to the limit for separated classes. Predictive values follow from "
+            "Bayes' rule at a prevalence of "
+            + " and ".join(
+                dict.fromkeys(f"{e.prevalence:.1%}" for e in evaluations if e.prevalence)
+            )
+            + ". Net benefit was shown by decision curves."
+        )
     if any(each.overall.size_auc for each in evaluations):
-        text += " The largest axial diameter alone was the baseline, compared by DeLong's test."
-    return text
+        sentences.append(
+            "The largest axial diameter alone was the baseline. AUCs were compared by DeLong's "
+            f"test for clustered data, and their difference has an interval from {draws}."
+        )
+    if first.calibration and first.calibration.intercept:
+        sentences.append(
+            "The calibration slope and intercept come from logistic regression of the label on "
+            "the score's log odds, with cluster-robust intervals. The intercept was fitted with "
+            "the slope held at 1."
+        )
+    return " ".join(sentences)

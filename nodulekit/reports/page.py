@@ -1,5 +1,6 @@
 """Fill a template and save it as one HTML file that needs nothing else."""
 
+import functools
 import math
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,11 @@ MISSING = "\N{EN DASH}"
 
 def write_page(template: str, path: Path, **context: Any) -> None:
     """Templates extend base.html. All text is escaped, and an unknown name is an error."""
+    write_text(path, _environment().get_template(template).render(context))
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -25,7 +31,7 @@ def write_page(template: str, path: Path, **context: Any) -> None:
         number=number, percent=percent, p_value=p_value, unless_path=unless_path
     )
     environment.globals.update(document=document, synthetic=False)
-    write_text(path, environment.get_template(template).render(context))
+    return environment
 
 
 def number(value: Any, layout: str = ".3f") -> str:

@@ -5,6 +5,8 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from nodulekit.cohort.tables.csv_files import write_rows
 from nodulekit.evaluation.search.nested import SearchResult
 from nodulekit.evaluation.search.ranking import SelectionScores, Trial
@@ -13,21 +15,16 @@ from nodulekit.evaluation.search.settings import Grid, SearchSettings
 from nodulekit.evaluation.summary import Evaluation
 from nodulekit.features.settings import SliceSettings
 from nodulekit.models.network.settings import OPTIMIZER_NAMES
+from nodulekit.reports.departures import SEARCH_READINGS
 from nodulekit.reports.evaluation import evaluation_context
-from nodulekit.reports.figures import BLUE, GREY, VERMILION, embed, new_figure
-from nodulekit.reports.findings import Findings
+from nodulekit.reports.figures import BLUE, GREY, VERMILION, journal_figure, picture
+from nodulekit.reports.findings import RANKING_FILE, SELECTION_FIGURE, Findings
 from nodulekit.reports.page import write_page
 from nodulekit.settings import departures
 
-RANKING_FILE = "results.csv"
 BEST_SHOWN = 10
 AXES = tuple(axis.name for axis in fields(Grid))
 SCORES = tuple(score.name for score in fields(SelectionScores))
-
-
-def search_files(out: Path) -> list[Path]:
-    """What a search writes beyond the files of a training."""
-    return [out / RANKING_FILE]
 
 
 def result_rows(result: SearchResult, settings: SearchSettings) -> list[dict[str, Any]]:
@@ -62,6 +59,7 @@ def write_search_report(
     context["methods"] = dict([*earlier, ("Search", _method(result, settings)), design, software])
     if model.settings.preset:
         context["departures"] = _departures(context["departures"], settings)
+        context["readings"] += SEARCH_READINGS
     rows = result_rows(result, settings)
     write_rows(path.with_name(RANKING_FILE), list(rows[0]), (row.values() for row in rows))
     row_of = dict(zip(result.ranked, rows, strict=True))
@@ -78,7 +76,7 @@ def write_search_report(
         outer=[_setting(choice.winner, settings) for choice in result.outer],
         diverged=sum(trial.scores is None for trial in result.ranked),
         optimizer_names=OPTIMIZER_NAMES,
-        optimism=_optimism_figure(result, evaluation),
+        optimism=_optimism_figure(folder / SELECTION_FIGURE, result, evaluation),
     )
 
 
@@ -139,29 +137,33 @@ def _departures(of_training: Sequence[str], settings: SearchSettings) -> list[st
     return lines + ([] if settings.exhaustive else ["successive halving, not every setting"])
 
 
-def _optimism_figure(result: SearchResult, evaluation: Evaluation) -> str:
-    figure, axes = new_figure(6.6, 3.4)
+def _optimism_figure(stem: Path, result: SearchResult, evaluation: Evaluation) -> str:
     last_round = [trial for trial in result.ranked if trial.round == len(result.rounds)]
-    groups = (
-        (last_round, "Settings run in full (selection scores)", GREY, 14),
-        ([result.choice.winner], "The winner (selection score)", VERMILION, 50),
-    )
-    for trials, label, colour, size in groups:
-        points = {(t.scores.specificity, t.scores.sensitivity) for t in trials if t.scores}
-        axes.scatter(*zip(*sorted(points), strict=True), s=size, color=colour, label=label)
+    groups = {
+        "Settings run in full (selection scores)": (last_round, GREY, "."),
+        "The winner (selection score)": ([result.choice.winner], VERMILION, "o"),
+    }
+    points = {
+        name: sorted({(t.scores.specificity, t.scores.sensitivity) for t in trials if t.scores})
+        for name, (trials, *_) in groups.items()
+    }
     across, up = evaluation.overall.specificity, evaluation.overall.sensitivity
-    if across and up:
-        axes.errorbar(
-            across.value,
-            up.value,
-            xerr=[[across.value - across.low], [across.high - across.value]],
-            yerr=[[up.value - up.low], [up.high - up.value]],
-            fmt="s",
-            color=BLUE,
-            label="On unseen patients (performance)",
-        )
-    axes.plot([0, 1], [1, 0], ":", color=GREY, label="Chance")
-    limits = (-0.03, 1.03)
-    axes.set(xlabel="Specificity", ylabel="Sensitivity", xlim=limits, ylim=limits, aspect="equal")
-    axes.legend(frameon=False, fontsize=9, loc="center left", bbox_to_anchor=(1.02, 0.5))
-    return embed(figure)
+    unseen = "On unseen patients (performance)"
+    points[unseen] = [(across.value, up.value)] if across and up else []
+    rows = [(name, *point) for name, each in points.items() for point in each]
+    numbers = dict(
+        zip(("point", "specificity", "sensitivity"), zip(*rows, strict=True), strict=False)
+    )
+    with journal_figure(stem, numbers, height=3.6, margins=(0.5, 1.0)) as axes:
+        for name, (_, colour, marker) in groups.items():
+            x, y = np.reshape(points[name], (-1, 2)).T
+            axes.plot(x, y, marker, color=colour, markersize=5, label=name)
+        if across and up:
+            axes.plot(across.value, up.value, "s", color=BLUE, label=unseen)
+            axes.hlines(up.value, across.low, across.high, color=BLUE)
+            axes.vlines(across.value, up.low, up.high, color=BLUE)
+        axes.plot([0, 1], [1, 0], ":", color=GREY)
+        limits = (-0.03, 1.03)
+        axes.set(xlabel="Specificity", ylabel="Sensitivity", xlim=limits, ylim=limits)
+        axes.figure.legend(loc="lower center")
+    return picture(stem)

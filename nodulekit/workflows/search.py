@@ -21,8 +21,8 @@ from nodulekit.parallel.resume import ResultStore
 from nodulekit.parallel.tasks import Workers
 from nodulekit.progress import Progress, no_progress
 from nodulekit.reference.neurocombat import step_fitter
-from nodulekit.reports.findings import PLAIN_REPORTING, Basis, Findings, Reporting
-from nodulekit.reports.search import search_files, write_search_report
+from nodulekit.reports.findings import PLAIN_REPORTING, RANKING_FILE, Basis, Findings, Reporting
+from nodulekit.reports.search import write_search_report
 from nodulekit.workflows.results import REPORT_FILE, result_outputs, write_results
 from nodulekit.workflows.search_binning import rebinned_tables
 from nodulekit.workflows.table_outputs import files_of
@@ -60,7 +60,7 @@ def search(
     settings = replace(settings, training=training)
     keep = [*files_of(source), *keep]
     basis = Basis.of(table, reporting)
-    outputs = result_outputs(out, basis, settings, overwrite, keep, search_files(out))
+    outputs = result_outputs(out, basis, settings, overwrite, keep, [out / RANKING_FILE])
     seen, test, left_out = split_off_test_set(table, settings.test_where)
     notes += seen.remarks
     if idle := np.count_nonzero(seen.labels < 0):
@@ -78,10 +78,13 @@ def search(
 
     model, winner = result.choice.fit.model, result.choice.winner
     model = replace(model, settings=replace(model.settings, folds=result.rounds[-1].folds))
-    nested = evaluate("nested", result.outcomes, model) if result.outcomes else None
+    prevalence = reporting.prevalence
+    nested = evaluate("nested", result.outcomes, model, prevalence) if result.outcomes else None
     tested = None
     if test:
-        tested = evaluate_test_set(model, _cases(binned[winner.candidate.binning], test))
+        tested = evaluate_test_set(
+            model, _cases(binned[winner.candidate.binning], test), prevalence
+        )
     evaluation = nested or tested
     assert evaluation
     notes += _warnings(result.choice, settings)

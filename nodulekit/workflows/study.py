@@ -25,7 +25,6 @@ from nodulekit.evaluation.augmentation.trials import Materials, Run, run_trial
 from nodulekit.evaluation.duplicates import with_patients_linked
 from nodulekit.evaluation.shortcuts import shortcut_warnings
 from nodulekit.evaluation.statistics import Estimate
-from nodulekit.evaluation.summary import small_class_caution
 from nodulekit.features.table import FeatureTable
 from nodulekit.harmonization.fitting import fit_harmonizer
 from nodulekit.harmonization.groups import EARLY, LATER_GROUPS, stage_groups
@@ -38,6 +37,7 @@ from nodulekit.parallel.tasks import Workers
 from nodulekit.progress import Progress, no_progress
 from nodulekit.reference.neurocombat import step_fitter
 from nodulekit.reports.augmentation import write_augmentation_report
+from nodulekit.reports.provenance import Call, Provenance
 from nodulekit.storage import DRAFT_PREFIX, remove_file
 from nodulekit.workflows.table_outputs import files_of, table_outputs
 
@@ -78,6 +78,7 @@ def study(
     *,
     overwrite: bool = False,
     keep: Sequence[Path] = (),
+    call: Call | None = None,
 ) -> StudySummary:
     """Finished trials are kept in `out`, so that a stopped run goes on where it was."""
     out, keep = Path(out), [*files_of(table), *keep]
@@ -94,6 +95,8 @@ def study(
     # Causes of failure name the table, and reports hold no paths.
     table, settings = replace(materials.table, source="the table"), materials.settings
     materials = replace(materials, table=table)
+    provenance = Provenance.of(call, table)
+    names += [str(path.relative_to(out)) for path in provenance.files(out)]
     outputs = table_outputs(out, names, table, (settings, splits), overwrite, keep)
 
     store, runs = ResultStore(out, table, settings), {}
@@ -111,10 +114,12 @@ def study(
             write_splits(out / SPLITS_FILE, table, splits)
         _write_tables(results, out)
         write_filters(out / FILTERS_FILE, table)
-        write_augmentation_report(results, materials.harmonization, notes, out / REPORT_FILE)
+        provenance.write(out)
+        report = out / REPORT_FILE
+        write_augmentation_report(results, materials.harmonization, notes, provenance, report)
     store.clear()
     progress(len(splits) + 1, len(splits) + 1)
-    return StudySummary(results.aucs, models, tuple(notes), results, out / REPORT_FILE)
+    return StudySummary(results.aucs, models, tuple(notes), results, report)
 
 
 def _materials(source: AnyTable, settings: AugmentationSettings) -> tuple[Materials, list[str]]:
@@ -143,8 +148,6 @@ def _materials(source: AnyTable, settings: AugmentationSettings) -> tuple[Materi
             "scans, and adds later ones of both classes; fill in stage and label, or use train."
         )
     notes = [*shortcut_warnings(table, table.names), *notes]
-    early = table.labels[stage_groups(table) == EARLY].tolist()
-    notes += small_class_caution(early.count(0), early.count(1), "early scans")
     # What would fail every trial alike, such as an unknown protocol, is refused now.
     fitter = step_fitter(harmonization)
     fit_harmonizer(table, replace(harmonization, mode="collective"), step_fitter=fitter)

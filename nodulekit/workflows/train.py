@@ -97,8 +97,8 @@ def train(
     model = fit.model
     if settings.folds:
         model = replace(model, settings=replace(settings, folds=int(folds.max()) + 1))
-    validation = evaluate("cross-validation", outcomes, model)
-    tested = evaluate_test_set(model, test) if test else None
+    validation = evaluate("cross-validation", outcomes, model, reporting.prevalence)
+    tested = evaluate_test_set(model, test, reporting.prevalence) if test else None
 
     evaluations = [each for each in (tested, validation) if each]
     findings = Findings(model, evaluations, basis, table, notes, left_out | fit.excluded)
@@ -107,14 +107,16 @@ def train(
     return TrainSummary(model, validation, tested, tuple(notes), out / REPORT_FILE)
 
 
-def evaluate_test_set(model: Model, test: FeatureTable) -> Evaluation:
+def evaluate_test_set(
+    model: Model, test: FeatureTable, prevalence: float | None = None
+) -> Evaluation:
     """A new site is mapped from all its rows, so it does not matter which of them have a label."""
     outcomes = outcomes_of(model.with_sites_of(test), test.rows(test.labels >= 0))
     if np.isnan(outcomes.scores).all():
         raise InputError(
             f"no test nodule could be scored: {next(iter(outcomes.unscored.values()))}"
         )
-    return evaluate("test", outcomes, model)
+    return evaluate("test", outcomes, model, prevalence)
 
 
 def split_off_test_set(

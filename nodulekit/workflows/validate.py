@@ -51,7 +51,7 @@ def validate(
     }
     if failed:
         notes.append(f"{len(failed)} of {len(predictions)} cases failed, and are left out.")
-    evaluation = evaluate(kind, outcomes_of(model, table), model)
+    evaluation = evaluate(kind, outcomes_of(model, table), model, basis.reporting.prevalence)
     report, metrics = validation_files(out)[:2]
     findings = Findings(model, [evaluation], basis, None, notes, failed)
     write_evaluation_report(report, out.with_suffix(f".{FIGURES_FOLDER}"), findings)

@@ -61,10 +61,14 @@ def compare(results: Results, metric: str, pairs: Sequence[Pair] = MODE_PAIRS) -
 def delong_counts(results: Results) -> list[DeLongCount]:
     """Within each trial: DeLong's test on the scans that both scored, Holm over the three pairs."""
     runs = {mode: results.runs_of(mode) for mode in MODES}
+    all_labels, all_patients = results.table.labels, results.table.patient_ids
     verdicts: dict[Pair, list[float]] = {pair: [] for pair in MODE_PAIRS}
     for trial, split in enumerate(results.splits):
-        labels = results.table.labels[split.test]
-        tests = [_delong(labels, *(runs[arm][trial].scores for arm in pair)) for pair in MODE_PAIRS]
+        labels, patients = all_labels[split.test], all_patients[split.test]
+        tests = [
+            _delong(labels, patients, *(runs[arm][trial].scores for arm in pair))
+            for pair in MODE_PAIRS
+        ]
         adjusted = _adjusted([p_value for p_value, _ in tests])
         for pair, p_value, (_, gap) in zip(MODE_PAIRS, adjusted, tests, strict=True):
             if p_value is not None:
@@ -75,13 +79,15 @@ def delong_counts(results: Results) -> list[DeLongCount]:
     ]
 
 
-def _delong(labels: np.ndarray, one: list[float], other: list[float]) -> tuple[float | None, float]:
+def _delong(
+    labels: np.ndarray, patients: np.ndarray, one: list[float], other: list[float]
+) -> tuple[float | None, float]:
     if not (one and other):
         return None, 0
     both = ~np.isnan([one, other]).any(axis=0)
     labels, first, second = labels[both], np.array(one)[both], np.array(other)[both]
     gap = (auc(labels, first) or 0) - (auc(labels, second) or 0)
-    return delong_p_value(labels, first, second), gap
+    return delong_p_value(labels, first, second, patients[both]), gap
 
 
 def _adjusted(p_values: Sequence[float | None]) -> list[float | None]:

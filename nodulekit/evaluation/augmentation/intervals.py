@@ -11,9 +11,12 @@ from nodulekit.imaging.volume import Floats
 
 
 def t_interval(values: ArrayLike, folds: int | None = None) -> Estimate | None:
-    """The mean of a share. With `folds`, Nadeau and Bengio's correction for trials that overlap."""
+    """The mean of a share. With `folds`, Nadeau and Bengio's correction for trials that overlap.
+
+    Trials that all agree show no variance, and so give no interval.
+    """
     known = _known(values)
-    if len(known) < 2:
+    if len(known) < 2 or not np.ptp(known):
         return None
     mean = float(known.mean())
     reach = float(special.stdtrit(len(known) - 1, TAILS[1]) * _standard_error(known, folds))

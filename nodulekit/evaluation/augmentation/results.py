@@ -11,6 +11,8 @@ from nodulekit.evaluation.augmentation.settings import ARMS, SIZE_ALONE, Augment
 from nodulekit.evaluation.augmentation.splits import Split
 from nodulekit.evaluation.augmentation.trials import Run
 from nodulekit.evaluation.metrics import roc_points, weighted_aucs
+from nodulekit.evaluation.outcomes import Outcomes
+from nodulekit.evaluation.performance import performance
 from nodulekit.evaluation.statistics import TAILS, Estimate, bootstrap_patients
 from nodulekit.features.table import FeatureTable
 from nodulekit.imaging.volume import Floats
@@ -108,6 +110,18 @@ class Results:
     def _labels(self) -> np.ndarray:
         return self.table.labels
 
+    @cached_property
+    def _surest(self) -> dict[str, float]:
+        """The lower limits of a faultless result, for which a bootstrap would give 1 to 1."""
+        tested = np.any([split.test for split in self.splits], axis=0)
+        labels = self._labels[tested]
+        table = self.table.rows(tested)
+        best = performance(Outcomes(table, labels.astype(np.float64), labels == 1, {}), 0)
+        figures = (best.auc, best.balanced_accuracy, best.sensitivity, best.specificity)
+        return {
+            name: each.low if each else 0.0 for name, each in zip(METRICS, figures, strict=True)
+        }
+
     def _means_of(self, arm: str) -> dict[str, Mean]:
         pairs = list(zip(self.runs_of(arm), self.splits, strict=True))
         draws = bootstrap_patients(
@@ -119,7 +133,9 @@ class Results:
         for metric, (value, *redrawn) in zip(METRICS, draws.T.tolist(), strict=True):
             values, bootstrap = self.by_trial(arm, metric), None
             if trials := int((~np.isnan(values)).sum()):
-                bootstrap = Estimate(value, *np.nanquantile(redrawn, TAILS).tolist())
+                low, high = np.nanquantile(redrawn, TAILS).tolist()
+                surest = self._surest[metric]
+                bootstrap = Estimate(value, min(low, surest), max(high, 1 - surest))
             means[metric] = Mean(
                 trials, bootstrap, t_interval(values), t_interval(values, self.folds)
             )

@@ -94,4 +94,4 @@ def highest_auc(trial: Trial) -> tuple[float, ...]:
 Ranking = Callable[[Trial], tuple[float, ...]]
 """A sort key whose first place is 0 for a usable trial, 1 for one class, and 2 if it diverged."""
 
-RANKINGS: dict[str, Ranking] = {"cascade": cascade, "auc": highest_auc}
+RANKINGS: dict[str, Ranking] = {"auc": highest_auc, "cascade": cascade}

@@ -76,7 +76,7 @@ class SearchSettings(Settings):
     exhaustive: run every setting in full, and drop none early.
     outer_folds: the folds that measure performance, each with a search of its own.
     test_where: conditions that pick a test set, which replaces the outer folds.
-    rank_by: "cascade" is the paper's rule, which puts sensitivity first; or "auc".
+    rank_by: "auc", or "cascade", the paper's rule, which puts sensitivity first.
     """
 
     grid: Grid = field(default_factory=Grid)
@@ -85,7 +85,7 @@ class SearchSettings(Settings):
     exhaustive: bool = False
     outer_folds: int = 5
     test_where: tuple[tuple[str, ...], ...] = ()
-    rank_by: str = "cascade"
+    rank_by: str = "auc"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "training", replace(self.training, model="ffn"))
@@ -108,7 +108,9 @@ class SearchSettings(Settings):
 def search_preset(name: str | None) -> SearchSettings:
     """The screening paper's search, or with None the recommended one."""
     require_choice("the preset of a search", name, (None, "screening-paper"))
-    return SearchSettings(training=training_preset(name), exhaustive=name is not None)
+    if name is None:
+        return SearchSettings()
+    return SearchSettings(training=training_preset(name), exhaustive=True, rank_by="cascade")
 
 
 def _require_within_limit(settings: int) -> None:

@@ -1,0 +1,139 @@
+"""The flow of nodules from the table to each analysis, with every exclusion."""
+
+import textwrap
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nodulekit.features.table import LABELS, FeatureTable
+from nodulekit.reports.figures import COLUMN_INCHES, journal_figure, literal
+from nodulekit.reports.findings import Findings
+
+LINE_INCHES, GAP_INCHES, LETTERS_A_LINE = 0.122, 0.2, 36
+COUNTS = ("nodules", "patients", *LABELS)
+
+
+@dataclass(frozen=True)
+class Step:
+    """A box of the diagram. `excluded` left before it, and `remarks` count some of its own."""
+
+    title: str
+    counts: tuple[int, ...]
+    excluded: dict[str, int] = field(default_factory=dict)
+    remarks: dict[str, int] = field(default_factory=dict)
+
+    def lines(self) -> list[str]:
+        counted = [f"{count:,} {name}" for name, count in zip(COUNTS, self.counts, strict=False)]
+        pairs = filter(None, (", ".join(counted[:2]), ", ".join(counted[2:])))
+        remarks = (f"{count:,} {text}" for text, count in self.remarks.items())
+        return [self.title, *pairs, *remarks]
+
+
+def flow_of(findings: Findings) -> tuple[list[Step], list[Step]]:
+    """The steps that all nodules take, and the sets into which they are then split."""
+    table, left_out = findings.basis.table, findings.left_out
+    sets = []
+    for each in reversed(findings.evaluations):
+        is_training = findings.training is not None and each.kind != "test"
+        title = (
+            "Training set" if is_training else "Test set" if each.kind == "test" else "Validation"
+        )
+        rows = findings.training if is_training and findings.training else each.outcomes.table
+        sets.append((title, rows, each.overall.unscored))
+    if findings.training and sets[0][1] is not findings.training:
+        sets.insert(0, ("Training set", findings.training, 0))
+    used = np.isin(table.case_ids, np.concatenate([rows.case_ids for _, rows, _ in sets]))
+
+    absent = set(left_out).difference(table.case_ids.tolist())
+    before = Counter({"Could not be measured": findings.basis.failed + len(absent)})
+    for each in table.filters:
+        if each.option == "where":
+            before[f"Outside the filter {each.condition}"] += each.nodules - each.matched
+    causes = Counter(
+        left_out.get(case, "no label") for case in table.case_ids[~used & (table.labels >= 0)]
+    )
+    after = {"No label": int((~used & (table.labels < 0)).sum())}
+    after |= {cause[0].upper() + cause[1:]: count for cause, count in causes.items()}
+    excluded = {cause: count for cause, count in {**before, **after}.items() if count}
+    steps = [
+        Step("Nodules considered", (len(table) + sum(before.values()),)),
+        Step("Included", _counts(table.rows(used))[:2], excluded),
+    ]
+    return steps, [_set(*each, findings) for each in sets]
+
+
+def write_flow(stem: Path, findings: Findings) -> None:
+    steps, sets = flow_of(findings)
+    rows: list[tuple[Any, ...]] = []
+    for step in (*steps, *sets):
+        rows += [(f"Excluded: {cause}", count) for cause, count in step.excluded.items()]
+        rows += [(step.title, *step.counts)]
+        rows += [(f"{step.title}: {text}", count) for text, count in step.remarks.items()]
+    filled = ((*row, *[None] * (1 + len(COUNTS) - len(row))) for row in rows)
+    numbers = dict(zip(("step", *COUNTS), zip(*filled, strict=True), strict=True))
+
+    first, included = (step.lines() for step in steps)
+    causes = [f"{cause}: {count:,}" for cause, count in steps[1].excluded.items()]
+    wrapped = (textwrap.wrap(each, LETTERS_A_LINE, subsequent_indent="   ") for each in causes)
+    aside = [f"Excluded: {sum(steps[1].excluded.values()):,}", *(x for w in wrapped for x in w)]
+    last = [step.lines() for step in sets]
+    heights = [
+        LINE_INCHES * (len(each) + 1) for each in (first, aside, included, max(last, key=len))
+    ]
+    tops = (np.cumsum([0.03, *heights]) + GAP_INCHES * np.array([0, 0.5, 1, 2, 2.2])).tolist()
+    with journal_figure(stem, numbers, height=tops[-1], margins=(0, 0)) as axes:
+        axes.set(position=(0, 0, 1, 1), xlim=(0, COLUMN_INCHES), ylim=(tops[-1], 0))
+        axes.set_axis_off()
+        left, right, middle = 0.03, COLUMN_INCHES - 0.03, COLUMN_INCHES / 2
+        spine = 0.6
+        _box(axes, first, left, right, tops[0], heights[0])
+        _box(axes, aside, 1.05, right, tops[1], heights[1])
+        _box(axes, included, left, right, tops[2], heights[2])
+        _arrow(axes, (spine, tops[0] + heights[0]), (spine, tops[2]))
+        _arrow(axes, (spine, tops[1] + heights[1] / 2), (1.05, tops[1] + heights[1] / 2))
+        spans = (
+            [(left, right)] if len(last) == 1 else [(left, middle - 0.03), (middle + 0.03, right)]
+        )
+        for lines, (start, stop) in zip(last, spans, strict=True):
+            _box(axes, lines, start, stop, tops[3], heights[3])
+            _arrow(
+                axes, (start + spine - left, tops[2] + heights[2]), (start + spine - left, tops[3])
+            )
+
+
+def _set(title: str, rows: FeatureTable, unscored: int, findings: Findings) -> Step:
+    remarks = {
+        "with a target but no label": int((rows.labels < 0).sum()),
+        "not in the final fit": int(np.isin(rows.case_ids, list(findings.left_out)).sum()),
+        "without a score": unscored,
+    }
+    return Step(title, _counts(rows), remarks={text: n for text, n in remarks.items() if n})
+
+
+def _counts(table: FeatureTable) -> tuple[int, ...]:
+    classes = (int((table.labels == label).sum()) for label in (0, 1))
+    return len(table), len(set(table.patient_or_case_ids.tolist())), *classes
+
+
+def _box(axes: Any, lines: list[str], left: float, right: float, top: float, height: float) -> None:
+    across, down = [left, right, right, left], [top, top, top + height, top + height]
+    axes.fill(across, down, facecolor="white", edgecolor="black", linewidth=0.6, linestyle="-")
+    for row, line in enumerate(lines, start=1):
+        place, weight = (left + 0.06, top + LINE_INCHES * (row + 0.3)), "bold" if row == 1 else None
+        axes.text(*place, literal(line), fontsize=7, fontweight=weight)
+
+
+def _arrow(axes: Any, start: tuple[float, float], end: tuple[float, float]) -> None:
+    axes.arrow(
+        *start,
+        *np.subtract(end, start),
+        width=0.006,
+        head_width=0.05,
+        head_length=0.06,
+        length_includes_head=True,
+        color="black",
+        linewidth=0,
+    )
