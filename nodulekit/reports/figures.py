@@ -86,7 +86,7 @@ def journal_figure(
 
 
 def _save(figure: Figure, svg: Path, png: Path) -> None:
-    """`savefig` would lay the figure out again for each format, and compress three times as long."""
+    """`savefig` would lay the figure out again for each format, and compress more slowly."""
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     pixels = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba())
