@@ -16,13 +16,14 @@ from nodulekit.models.model import Model
 from nodulekit.models.training_range import OUTLINE_KINDS
 from nodulekit.pipeline import ExtractionSettings, extraction_of
 from nodulekit.reports.findings import Findings
+from nodulekit.reports.provenance import software_versions
 
 MOST_NAMES = 12
 
 
 def methods_paragraphs(findings: Findings) -> dict[str, str]:
     model, evaluations, provenance = findings.model, findings.evaluations, findings.provenance
-    versions = ", ".join(map(" ".join, provenance.to_dict()["versions"].items()))
+    versions = ", ".join(map(" ".join, software_versions(_libraries(findings)).items()))
     designs = [_design(each, model) for each in evaluations]
     new_sites = list(filter(None, map(_new_sites, evaluations)))
     paragraphs = {
@@ -38,6 +39,17 @@ def methods_paragraphs(findings: Findings) -> dict[str, str]:
         "Software": versions + ".",
     }
     return {heading: text for heading, text in paragraphs.items() if text}
+
+
+def _libraries(findings: Findings) -> list[str]:
+    """Scoring needs numpy alone, and the statistics SciPy."""
+    model, harmonization = findings.model, findings.model.settings.harmonization
+    trained_with = {
+        "sklearn": True,
+        "torch": model.classifier.reads_slices,
+        "neuroCombat": harmonization and harmonization.engine == "neurocombat",
+    }
+    return ["numpy", "scipy", *(n for n, used in trained_with.items() if used and findings.training)]
 
 
 def _selection(findings: Findings) -> str:

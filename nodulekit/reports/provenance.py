@@ -10,6 +10,7 @@ import importlib.metadata
 import platform
 import shlex
 import sys
+from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -110,7 +111,7 @@ class Provenance:
             "table": self.table,
             "filters": [each.to_dict() for each in self.filters if each.option != "test_where"],
             "test_set": tests[0] if tests else None,
-            "versions": software_versions(),
+            "versions": software_versions(DISTRIBUTIONS),
             "system": f"{platform.system()} {platform.machine()}",
             "date": str(datetime.date.today()),
         }
@@ -143,19 +144,17 @@ class Provenance:
         return shlex.quote((copy / word.path.name if word.path.is_file() else copy).as_posix())
 
 
-def software_versions() -> dict[str, str]:
-    """Python, nodulekit and the libraries that this process has used."""
+def software_versions(modules: Container[str] = sys.modules) -> dict[str, str]:
+    """Of Python, nodulekit and those libraries; by default the ones that this process has used."""
     versions = {"nodulekit": __version__, "Python": platform.python_version()}
-    for module, distribution in DISTRIBUTIONS.items():
-        if module in sys.modules:
-            versions[distribution] = _version(module, distribution)
-    return versions
+    found = {name: _version(module) for module, name in DISTRIBUTIONS.items() if module in modules}
+    return versions | {name: version for name, version in found.items() if version}
 
 
 @functools.cache
-def _version(module: str, distribution: str) -> str:
+def _version(module: str) -> str:
     try:
-        return importlib.metadata.version(distribution)
+        return importlib.metadata.version(DISTRIBUTIONS[module])
     except importlib.metadata.PackageNotFoundError:
         # Slicer and its extensions ship some packages without pip's records.
-        return str(getattr(sys.modules[module], "__version__", "unknown"))
+        return str(getattr(sys.modules.get(module), "__version__", ""))
