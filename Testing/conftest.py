@@ -56,3 +56,17 @@ def doubting(monkeypatch):
         return found if confirmed else replace(found, review=(*found.review, Fault.DOUBTFUL.flag))
 
     monkeypatch.setattr(pipeline, "segment", doubt)
+
+
+@pytest.fixture
+def undrawn_figures(monkeypatch):
+    """Figures are built but not rendered, which takes longer than all the rest of a small run."""
+    from nodulekit.reports import figures
+    from nodulekit.storage import write_text
+
+    def save(_, *paths):
+        for path in paths:
+            write_text(path, "not rendered")
+
+    monkeypatch.setattr(figures.Figure, "savefig", lambda *args, **options: None)
+    monkeypatch.setattr(figures, "_save", save)

@@ -38,11 +38,10 @@ def trial(split, table=TABLE, settings=SMALL):
 
 
 def files_of(folder):
-    """The report's list of software depends on what the process has imported."""
-    texts = {
-        path.name: path.read_text("utf-8") for path in folder.iterdir() if path.suffix != ".receipt"
-    }
-    return {name: re.sub(r"<th>Software.*|src=\S+", "", text) for name, text in texts.items()}
+    """The report's list of software depends on what was imported, and its command on the call."""
+    paths = [path for path in folder.iterdir() if path.suffix != ".receipt"]
+    varying = r'<th>Software.*|src=\S+|<h2>How to repeat(?s:.*)|"command"(?s:.*)"table"'
+    return {path.name: re.sub(varying, "", path.read_text("utf-8")) for path in paths}
 
 
 @pytest.fixture(scope="module")

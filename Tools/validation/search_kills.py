@@ -16,8 +16,8 @@ OPTIONS = "--architecture 1 2 --width 6 --embedding t-test --epochs 30 60 --oute
 
 
 def results_in(folder):
-    """All but the report, which is dated, and the hidden draft that a kill can leave."""
-    paths = [path for path in folder.glob("[!.]*") if path.name != "report.html"]
+    """All but the dated files, and the hidden draft that a kill can leave."""
+    paths = [path for path in folder.rglob("[!.]*.*") if path.stem not in ("report", "provenance")]
     return {path.name: path.read_bytes() for path in paths}
 
 

@@ -49,7 +49,11 @@ def _libraries(findings: Findings) -> list[str]:
         "torch": model.classifier.reads_slices,
         "neuroCombat": harmonization and harmonization.engine == "neurocombat",
     }
-    return ["numpy", "scipy", *(n for n, used in trained_with.items() if used and findings.training)]
+    return [
+        "numpy",
+        "scipy",
+        *(n for n, used in trained_with.items() if used and findings.training),
+    ]
 
 
 def _selection(findings: Findings) -> str:
