@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -65,7 +66,7 @@ def test_an_id_given_to_another_scan_takes_nothing_along(study):
     assert study.case("a").case.columns == {}
     opened[0]["label"] = "malignant"
     write_csv(study.folder / "features.csv", opened)
-    assert study.publish().case_ids == ["a", "b"]
+    assert study.publish().case_ids == ["b", "a"]
     assert column(study.folder, "label") == ["", ""]
 
 
@@ -153,7 +154,14 @@ def test_while_excel_holds_the_table_a_case_is_stored_and_shown_later(study, mon
             raise PermissionError(13, "The file is being used by another process")
         replace(draft, path)
 
+    def open_unless_held(path, mode="r", *others, opened=Path.open, **keywords):
+        if path.name == "features.csv" and "+" in mode:
+            raise PermissionError(13, "The file is being used by another process")
+        return opened(path, mode, *others, **keywords)
+
     with monkeypatch.context() as patch:
+        patch.setattr("nodulekit.storage.SECONDS_TO_WAIT_FOR_A_FILE", 0)
+        patch.setattr(Path, "open", open_unless_held)
         patch.setattr(os, "replace", replace_unless_held)
         assert "Close it" in add_ball(study, "c")
     assert column(study.folder, "case_id") == ["a", "b"]
@@ -164,6 +172,7 @@ def test_while_excel_holds_the_table_a_case_is_stored_and_shown_later(study, mon
 
 @pytest.mark.parametrize("name", ["features.csv", "slices.csv"])
 def test_a_deleted_table_costs_nothing(study, name):
+    study.publish()
     before, slices = results_of(study.folder), study.table().slices.values
     (study.folder / name).unlink()
     np.testing.assert_array_equal(study.table().slices.values, slices)

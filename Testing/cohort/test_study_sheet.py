@@ -27,6 +27,7 @@ def original(tmp_path_factory):
     study = Study(tmp_path_factory.mktemp("sheet"))
     for number, case_id in enumerate(IDS):
         add_ball(study, case_id, 3 + number / 2, patient_id=f"00{number}", scan_date="2024-02-01")
+    study.publish()
     return study
 
 
@@ -157,7 +158,7 @@ def test_a_sheet_that_is_cut_short_deletes_nothing(study, sheet):
         sheet.write_bytes(content)
         with pytest.raises(InputError, match="cannot take in"):
             study.publish()
-        assert study.store.count() == len(IDS)
+        assert len(list(study.store.records())) == len(IDS)
 
 
 def test_a_deleted_feature_is_left_out_of_the_table_and_never_written_back(study, sheet):

@@ -83,7 +83,7 @@ def check_two_writers(cases, unbroken, added):
             assert add_ball(study, case_id) == study.set_columns(case_id, label="benign") == ""
     assert (one.returncode, other.returncode) == (0, 0)
     rows = read_csv(study.folder / "features.csv")
-    assert [(row["case_id"], row["label"]) for row in rows[:added]] == [(i, "benign") for i in ids]
+    assert [(row["case_id"], row["label"]) for row in rows[-added:]] == [(i, "benign") for i in ids]
     for case_id in ids:
         study.remove(case_id)
     assert results_of(study.folder) == results_of(unbroken)

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import json
+import os
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator
@@ -16,6 +17,7 @@ from nodulekit.cohort.fingerprints import Identity
 from nodulekit.cohort.store import format1
 from nodulekit.cohort.store.contact_sheet import remove_contact_sheet
 from nodulekit.cohort.store.records import RECORD_FORMAT, Record, Source, case_key, digest
+from nodulekit.cohort.store.row_index import RowIndex, stamps_of
 from nodulekit.cohort.store.tables import FAILURES_FILE
 from nodulekit.cohort.tables.columns import composed, first_few
 from nodulekit.cohort.tables.files import (
@@ -50,26 +52,25 @@ _PLAIN_NAME = re.compile(r"\w(?:[\w .+()-]*[\w)])?")
 _RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|(com|lpt)[\d¹²³])( *\..*)?", re.IGNORECASE)
 _MAX_NAME_BYTES = 100
 _KEPT_FILE = re.compile(r"scans/[0-9a-f-]{16,}(\.seg)?\.nrrd")
+_OUR_RECORD = re.compile(r"lock|c[0-9a-f]{20}\.json")
 _OUR_NAMES = (FEATURES_FILE, SLICES_FILE, FAILURES_FILE, SETTINGS_FILE, CONTACT_SHEET_FILE, "masks")
 
 
 class StudyStore:
-    """Reading needs no lock, as every file is replaced whole. All writing is inside `locked()`."""
+    """Reading needs no lock, as each record is replaced whole. All writing is inside `locked()`."""
 
     def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder).resolve()
         self.masks = self.folder / "masks"
         self.records_folder = self.folder / RECORDS_FOLDER
         self._behind = self.records_folder / "tables-are-behind"
-        self._published = self.records_folder / "features-digest"
-        self._published_rows = self.records_folder / "features-rows"
+        self._format1_digest = self.records_folder / "features-digest"
         self._settled: ExtractionSettings | None = None
         self.owes_contact_sheet = False
 
     def exists(self) -> bool:
         """Other people's folders are called records too."""
-        ours = (self.records_folder.glob(name) for name in ("lock", f"c{'[0-9a-f]' * 20}.json"))
-        return any(map(any, ours))
+        return any(map(_OUR_RECORD.fullmatch, _names_in(self.records_folder)))
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -89,14 +90,27 @@ class StudyStore:
             ) from error
 
     def record(self, case_id: str) -> Record | None:
-        return self._read(self._record_path(case_id))
+        return self.read(self._record_path(case_id).name)
 
     def records(self) -> Iterator[Record]:
         """In no particular order."""
-        return filter(None, map(self._read, list(self.records_folder.glob("c*.json"))))
+        return filter(None, map(self.read, list(self.record_names())))
 
-    def count(self) -> int:
-        return sum(1 for _ in self.records_folder.glob("c*.json"))
+    def record_names(self) -> Iterator[str]:
+        names = _names_in(self.records_folder)
+        return (name for name in names if name.startswith("c") and name.endswith(".json"))
+
+    def read(self, name: str) -> Record | None:
+        """The record in that file, if it is still there."""
+        if not (path := self.records_folder / name).exists():
+            return None
+        record = read_document(path, "study-case", RECORD_FORMAT, _parse_record)
+        if name != f"{case_key(record.case_id)}.json":
+            raise InputError(
+                f"{path} is a renamed, copied or damaged record of the case {record.case_id}; "
+                "move it out of the study"
+            )
+        return record
 
     def save(self, record: Record, outline: Outline | Path | None = None) -> None:
         """Store the record, and with it a new outline or a copy of an outline's file."""
@@ -196,7 +210,7 @@ class StudyStore:
 
     def settings(self) -> ExtractionSettings | None:
         """The settings of the study's results; None while it has no result."""
-        if not any(record.values for record in self.records()):
+        if not any(record and record.values for record in map(self.read, self.record_names())):
             return None
         if not (self.folder / SETTINGS_FILE).exists():
             raise InputError(f"{self.folder} has lost its {SETTINGS_FILE}; restore a copy of it")
@@ -221,34 +235,39 @@ class StudyStore:
     def tables_are_behind(self) -> bool:
         return self._behind.exists() or not (self.folder / FEATURES_FILE).exists()
 
-    def sheet_digest(self) -> str:
-        return _digest_of(self.folder / FEATURES_FILE)
+    def untouched_index(self) -> RowIndex | None:
+        """The tables' index, if they show every record and nobody seems to have touched them."""
+        index = None if self._behind.exists() else RowIndex.read(self.folder)
+        return index if index and index.is_untouched(self.folder) else None
 
     def sheet_was_edited(self) -> bool:
-        found = self.sheet_digest()
-        return bool(found) and _digest_of(self._published) != digest(found.encode())
+        """By its content. A row that was being appended when the writer was killed is no edit."""
+        sheet = self.folder / FEATURES_FILE
+        if not (index := RowIndex.read(self.folder)):
+            found = _digest_of(sheet)
+            return bool(found) and _digest_of(self._format1_digest) != digest(found.encode())
+        with _reading(sheet):
+            return not index.describes(sheet, _bytes_of(self._behind) or b"")
+        return False
 
-    def published_rows(self) -> tuple[str, frozenset[str]]:
-        """The edition of features.csv that was last written, and the findings in it."""
-        with contextlib.suppress(FileNotFoundError, ValueError):
-            edition, *keys = when_free(self._published_rows.read_text, "ascii").split()
-            return edition, frozenset(keys)
-        return "", frozenset()
-
-    def note_rows(self, edition: str, keys: Iterable[str]) -> None:
-        write_text(self._published_rows, "\n".join([edition, *sorted(keys)]))
+    def announce_row(self, row: bytes) -> None:
+        when_free(self._behind.write_bytes, row)
 
     def upgrade(self) -> None:
         """Write the records of a format 1 study again, as they hold cells that were erased."""
-        if self._published.exists() and not self._published_rows.exists():
+        if self._format1_digest.exists():
             self.withdraw_contact_sheet()
             for record in self.records():
                 self._write(record)
 
-    def mark_published(self) -> None:
-        write_text(self._published, self.sheet_digest())
+    def mark_published(self, index: RowIndex) -> None:
+        index.stamps = stamps_of(self.folder)
+        index.write(self.folder)
+        remove_file(self._format1_digest)
         remove_file(self._behind)
-        # Only a killed writer leaves drafts here, since every writer holds the lock.
+
+    def remove_drafts(self) -> None:
+        """Only a killed writer leaves drafts here, since every writer holds the lock."""
         for folder in (self.folder, self.masks, self.records_folder):
             for draft in folder.glob(DRAFT_PREFIX + "*"):
                 with contextlib.suppress(OSError):  # One that is held goes the next time.
@@ -260,7 +279,7 @@ class StudyStore:
 
     @cached_property
     def _mask_owners(self) -> dict[str, str]:
-        names = (path.name for path in self.masks.glob("*" + MASK_SUFFIX))
+        names = (name for name in _names_in(self.masks) if name.endswith(MASK_SUFFIX))
         return {_folded(name): name.removesuffix(MASK_SUFFIX) for name in names}
 
     def _create(self) -> None:
@@ -282,17 +301,6 @@ class StudyStore:
 
     def _record_path(self, case_id: str) -> Path:
         return self.records_folder / f"{case_key(case_id)}.json"
-
-    def _read(self, path: Path) -> Record | None:
-        if not path.exists():
-            return None
-        record = read_document(path, "study-case", RECORD_FORMAT, _parse_record)
-        if path.stem != case_key(record.case_id):
-            raise InputError(
-                f"{path} is a renamed, copied or damaged record of the case {record.case_id}; "
-                "move it out of the study"
-            )
-        return record
 
     def _write(self, record: Record) -> None:
         document = as_document("study-case", RECORD_FORMAT, record.to_dict())
@@ -319,14 +327,33 @@ def _parse_record(stored: dict[str, Any]) -> Record:
 
 
 def _digest_of(path: Path) -> str:
+    return "" if (data := _bytes_of(path)) is None else digest(data)
+
+
+def _bytes_of(path: Path) -> bytes | None:
+    with _reading(path):
+        return when_free(path.read_bytes)
+    return None
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    """Leaves the block if there is no such file."""
     try:
-        return digest(when_free(path.read_bytes))
+        yield
     except FileNotFoundError:
-        return ""
+        pass
     except OSError as error:
         raise NodulekitError(
             f"cannot read {path}: {error.strerror}; close it if another program has it open"
         ) from error
+
+
+def _names_in(folder: Path) -> Iterator[str]:
+    """One by one, so that a look at the first costs nothing in a folder of thousands."""
+    absent = contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError)
+    with absent, os.scandir(folder) as entries:
+        yield from (entry.name for entry in entries)
 
 
 def _folded(name: str) -> str:

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import os
 import re
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,6 +30,8 @@ OVERRULABLE = ("nodule_type", "review")
 """The results that are opinions, which a reader may change."""
 NUMBERS = ""
 """In a revision, the name that stands for the mark and all that was computed."""
+FIRST_ADDED = 10**9
+"""The position of the first case that was added by itself, and not from a list."""
 _IN_NUMBERS = b"0123456789+-.e,"
 
 
@@ -236,8 +239,9 @@ class Record:
 
     @property
     def place(self) -> tuple[str, int, str]:
-        """Rows stand in this order: list by list, and in each as the list has them."""
-        return self.origin, self.position, self.case_id
+        """The order of the rows: list by list, as each has them, then the cases added singly."""
+        is_added = not self.origin and self.position >= FIRST_ADDED
+        return chr(sys.maxunicode) if is_added else self.origin, self.position, self.case_id
 
     @property
     def corrected(self) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from nodulekit.cohort.store.files import StudyStore
 from nodulekit.cohort.store.records import NUMBERS, OVERRULABLE, Cells, Record, case_key, checksum
+from nodulekit.cohort.store.row_index import RowIndex
 from nodulekit.cohort.store.spoilt_cells import ISO_DATE, date_in, is_rounded, same_in_a_spreadsheet
 from nodulekit.cohort.store.tables import FIRST_COLUMNS, RowKey, mark_cells
 from nodulekit.cohort.tables.cells import day_comes_first, parse_number
@@ -32,7 +33,8 @@ class Sheet:
         self._store, self.table = store, read_user_table(store.folder / FEATURES_FILE)
         self._ids = self.table.cells("case_id")
         self._keys = [RowKey.parse(cell) for cell in self.table.cells(ROW_KEY)]
-        self._editions = {key.edition for key in self._keys if key.finding}
+        self._row_count = max((key.rows for key in self._keys), default=0)
+        self._editions = {k.edition for k in self._keys if k.finding and k.rows == self._row_count}
         self._features = list(filter(is_feature_name, self.table.columns))
         self._texts = {
             name: self.table.cells(name)
@@ -192,15 +194,20 @@ class Sheet:
     @cached_property
     def _published(self) -> frozenset[str]:
         """The rows that the sheet was written with, if it is the one that was last written."""
-        edition, keys = self._store.published_rows()
-        return keys if self._editions == {edition} else frozenset()
+        if not (index := RowIndex.read(self._store.folder)):
+            return frozenset()
+        # The first row always has the newest edition, unless the sheet was pasted together.
+        keys = index.keys
+        of_first = {key.edition for key in self._keys if [key.finding] == keys[:1]}
+        is_last_written = self._editions and self._editions | of_first == {index.edition}
+        return frozenset(keys if is_last_written else ())
 
     def _perhaps_deleted(self, absent: list[Record]) -> list[str]:
         """Of the findings that the sheet lacks, those that may not be newer than the sheet."""
         keys = {key for key in self._keys if key.finding}
         if self._published:
             return []
-        if keys and {key.rows for key in keys} == {len(keys)} and len(self._editions) == 1:
+        if keys and self._row_count == len(keys) and len(self._editions) == 1:
             return []
         if keys and not any(key.rows for key in keys):  # Format 1 did not count its rows.
             absent = [] if self._store.tables_are_behind else [r for r in absent if not r.token]

@@ -14,7 +14,9 @@ from nodulekit.cohort.cases import Case
 from nodulekit.cohort.fingerprints import Fingerprint, OtherFindingError, center_of
 from nodulekit.cohort.store.contact_sheet import write_contact_sheet
 from nodulekit.cohort.store.files import StudyStore
-from nodulekit.cohort.store.records import CORRECTED, Record, Source, Values
+from nodulekit.cohort.store.patches import patch_tables
+from nodulekit.cohort.store.records import CORRECTED, FIRST_ADDED, Record, Source, Values
+from nodulekit.cohort.store.row_index import RowIndex, stamps_of
 from nodulekit.cohort.store.sheet import Sheet
 from nodulekit.cohort.store.tables import TableLayout, table_of_records
 from nodulekit.cohort.tables.columns import checked_cells, first_few
@@ -26,6 +28,7 @@ from nodulekit.imaging.files.masks import read_outline
 from nodulekit.imaging.outline import Outline
 from nodulekit.imaging.volume import Volume
 from nodulekit.pipeline import ExtractionSettings, Nodule
+from nodulekit.progress import long_step
 from nodulekit.segmentation.pictures import thumbnail
 from nodulekit.storage import write_text
 
@@ -70,6 +73,15 @@ class StudyCase:
         return "" if self.corrected else self.results.get("review", "")
 
 
+@dataclass
+class _Change:
+    """With an `index`, the tables need only the rows of the `records` written again."""
+
+    index: RowIndex | None
+    records: list[Record] = dataclasses.field(default_factory=list)
+    notice: str = ""
+
+
 class Study:
     """A study folder, made by the first `add`. Several programs may use one at the same time.
 
@@ -98,8 +110,10 @@ class Study:
         found.sort(key=lambda pair: (flagged_first and not pair[1].review, pair[0]))
         return [case for _, case in found]
 
+    @long_step
     def case(self, case_id: str) -> StudyCase:
-        return self._described(self._record(case_id, self._sheet_if_readable()))
+        sheet = None if self.store.untouched_index() else self._sheet_if_readable()
+        return self._described(self._record(case_id, sheet))
 
     def outline(self, case_id: str, scan: Volume | None = None) -> Outline:
         """The case's outline as it is stored, or aligned with `scan`."""
@@ -111,6 +125,7 @@ class Study:
         record = self.store.record(case_id)
         return self.store.case(record).identities[0].on(scan) if record and record.values else None
 
+    @long_step
     def add(
         self,
         case: Case,
@@ -131,23 +146,25 @@ class Study:
         columns = checked_cells({n: c for n, c in case.columns.items() if n != "case_id"})
         values = Values.of(nodule, thumbnail(scan, nodule.outline))
         marks_mm = center_of(case.mark or nodule.outline), center_of(nodule.outline)
-        with self._changing():
+        with self._changing() as change:
             record = earlier = self.store.record(case.case_id) or Record(case.case_id)
             self._refuse_to_overwrite(record, values, replace, discard_correction)
             self.store.adopt_settings(settings)
             known = self.fingerprint(case.case_id, scan)
             if record.values and not (known and any(map(known.is_marked_at, marks_mm))):
                 self.store.remove(earlier)
-                record = Record(case.case_id)
+                record, change.index = Record(case.case_id), None
             if not record.values:
-                record.origin, record.position = "", self.store.count()
+                record.origin, record.position = "", self._next_position(change.index)
             record.source = Source.of(case, self.folder)
             record.set_values(values, Fingerprint.of(scan, nodule.outline, marks_mm[0]))
             record.set_columns(columns)
             self.store.save(record, nodule.outline)
             self.store.remove_unused_files([] if earlier is record else [earlier])
-        return self._publish_or_notice()
+            change.records.append(record)
+        return change.notice
 
+    @long_step
     def correct(self, case_id: str, nodule: Nodule, scan: Volume) -> str:
         """Replace a case's outline with one that a person corrected, which no batch overwrites.
 
@@ -155,7 +172,7 @@ class Study:
         """
         values = Values.of(nodule, thumbnail(scan, nodule.outline))
         values.columns["outline_source"] = CORRECTED
-        with self._changing():
+        with self._changing() as change:
             record = self._record(case_id)
             if not (known := self.fingerprint(case_id, scan)):
                 raise OtherFindingError(
@@ -164,36 +181,42 @@ class Study:
             self.store.adopt_settings(nodule.settings)
             record.set_values(values, Fingerprint.of(scan, nodule.outline, np.array(known.mark_mm)))
             self.store.save(record, nodule.outline)
-        return self._publish_or_notice()
+            change.records.append(record)
+        return change.notice
 
+    @long_step
     def accept(self, case_id: str) -> str:
         """A person has found the outline right, so it is flagged no longer."""
-        with self._changing():
+        with self._changing() as change:
             record = self._record(case_id)
             record.overruled["review"] = ""
             self.store.save(record)
-        return self._publish_or_notice()
+            change.records.append(record)
+        return change.notice
 
     def set_columns(self, case_id: str, /, **columns: str) -> str:
         """Change a case's label, stage or other own columns. Outline and features stay."""
         return self.set_many({case_id: columns})
 
+    @long_step
     def set_many(self, columns_by_case: Mapping[str, Mapping[str, str]]) -> str:
         """`set_columns` for several cases: all are changed, or none if one is refused."""
-        with self._changing():
+        with self._changing() as change:
             changes = [(self._record(i), checked_cells(c)) for i, c in columns_by_case.items()]
             for record, cells in changes:
                 record.set_columns(cells)
                 if "nodule_type" in cells:  # The later word counts, also over one in the table.
                     record.overruled.pop("nodule_type", None)
                 self.store.save(record)
-        return self._publish_or_notice()
+                change.records.append(record)
+        return change.notice
 
-    def remove(self, case_id: str) -> str:
-        """Delete a case with its labels, its outline, and a scan that was kept for it alone."""
-        with self._changing():
-            self._remove([self._record(case_id)])
-        return self._publish_or_notice()
+    @long_step
+    def remove(self, *case_ids: str) -> str:
+        """Delete cases with their labels, their outlines, and scans kept for them alone."""
+        with self._changing() as change:
+            self._remove(list(map(self._record, case_ids)))
+        return change.notice
 
     def table(self, features: Sequence[str] = ()) -> FeatureTable:
         """What features.csv shows, with whatever a spreadsheet spoilt in it made good."""
@@ -232,23 +255,25 @@ class Study:
         if deleted:
             self._remove(deleted)
             # While the sheet stays open, such a case may be added again, and must then stay.
-            edition, keys = self.store.published_rows()
-            self.store.note_rows(edition, keys - {record.key for record in deleted})
+            if index := RowIndex.read(self.folder):
+                index.disown({record.key for record in deleted})
+                index.write(self.folder)
         return len(deleted)
 
+    @long_step
     def catch_up(self) -> None:
         """Store what was typed into features.csv, if there is a study and it can take that in."""
-        if self.store.exists():
-            with self._changing():
-                pass
+        if self.store.exists() and not self.store.untouched_index():
+            with self.store.locked(), contextlib.suppress(InputError):
+                self.take_in_edits()
 
     def publish(self, contact_sheet: bool = False) -> TableLayout:
         """Bring the tables up to date, and the contact sheet if asked or if it was withdrawn."""
         with self.store.locked():
-            seen = self.store.sheet_digest()
+            seen = stamps_of(self.folder)[0]
 
             def require_unchanged() -> None:
-                if self.store.sheet_digest() != seen:
+                if stamps_of(self.folder)[0] != seen:
                     raise NodulekitError(f"{self.folder / FEATURES_FILE} was saved just now; retry")
 
             self.take_in_edits()
@@ -261,9 +286,8 @@ class Study:
                 return held.get(case_id) or self._record(case_id)
 
             layout = TableLayout(itertools.chain(held.values(), records))
-            layout.write(self.folder, record_of, require_unchanged)
-            self.store.note_rows(layout.edition, layout.keys)
-            self.store.mark_published()
+            self.store.mark_published(layout.write(self.folder, record_of, require_unchanged))
+            self.store.remove_drafts()
             if contact_sheet or self.store.owes_contact_sheet:
                 write_contact_sheet(self.folder, layout, record_of)
                 self.store.owes_contact_sheet = False
@@ -278,20 +302,32 @@ class Study:
         self.store.remove_unused_files(records)
 
     @contextlib.contextmanager
-    def _changing(self) -> Iterator[None]:
+    def _changing(self) -> Iterator[_Change]:
         with self.store.locked():
+            change = _Change(self.store.untouched_index())
             # Earlier typing must not undo this change. A sheet that cannot be taken in stays
             # untouched, and publishing says why.
-            with contextlib.suppress(InputError):
-                self.take_in_edits()
-            yield
-
-    def _publish_or_notice(self) -> str:
+            if not change.index:
+                with contextlib.suppress(InputError):
+                    self.take_in_edits()
+            yield change
+            if (
+                change.index
+                and change.records
+                and patch_tables(self.store, change.index, change.records)
+            ):
+                return
         try:
             self.publish()
         except NodulekitError as error:
-            return f"The change is stored, but the study's tables do not show it yet: {error}"
-        return ""
+            change.notice = (
+                f"The change is stored, but the study's tables do not show it yet: {error}"
+            )
+
+    def _next_position(self, index: RowIndex | None) -> int:
+        if index:
+            return index.next_position
+        return max([FIRST_ADDED, *(record.position + 1 for record in self.store.records())])
 
     def _refuse_to_overwrite(
         self, record: Record, new: Values, replace: bool, discard: bool

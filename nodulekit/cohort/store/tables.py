@@ -1,5 +1,6 @@
 """A study's tables, made from its records one at a time: as files, or as a `FeatureTable`."""
 
+import itertools
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -10,8 +11,16 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from nodulekit.cohort.store.records import Cells, Record, case_key, digest, public_names
-from nodulekit.cohort.tables.csv_files import csv_line, line_writer, write_rows
+from nodulekit.cohort.store.records import (
+    FIRST_ADDED,
+    Cells,
+    Record,
+    case_key,
+    digest,
+    public_names,
+)
+from nodulekit.cohort.store.row_index import HEADER, RowIndex
+from nodulekit.cohort.tables.csv_files import csv_line, write_rows
 from nodulekit.cohort.tables.files import (
     FEATURES_FILE,
     RECORDS_FOLDER,
@@ -23,6 +32,7 @@ from nodulekit.errors import InputError
 from nodulekit.features.roles import ID_COLUMNS, ROW_KEY, SLICE_POSITION, SOURCE_COLUMNS
 from nodulekit.features.table import FeatureTable, SliceTable
 from nodulekit.imaging.volume import Floats
+from nodulekit.storage import atomic_path
 
 FAILURES_FILE = "failures.csv"
 # Always there, so that they can be typed in.
@@ -33,6 +43,7 @@ class RowKey(NamedTuple):
     """The study_row cell: the finding, its revision, and which table of how many rows it is in.
 
     So a deleted row can be told from one that was added while a spreadsheet had the file open.
+    After rows were appended, the edition with the most rows is the sheet's.
     """
 
     finding: str = ""
@@ -56,11 +67,12 @@ class TableLayout:
         self.keys: list[str] = []
         self.flags: dict[str, int] = {}
         """For each flagged case, how many reasons there are to look at its outline."""
-        self.is_synthetic = False
+        self.is_synthetic, self.next_position = False, FIRST_ADDED
         rows, failures = [], []
         headings: dict[Any, tuple[str, int, str]] = {}
         for record in records:
             place = record.place
+            self.next_position = max(self.next_position, record.position + 1)
             if record.failure:
                 failures.append((place, record.failure))
             if record.has_row and (values := record.values):
@@ -90,40 +102,72 @@ class TableLayout:
         self.slice_names = _union(heading[4].split(",") for heading in ordered)
         self.edition = digest(ascii(sorted(self.keys)).encode())[:6]
 
-    def with_gaps_explained(self, cells: Cells, names: str) -> Cells:
-        """A row's cells, with the reason if its `names` lack features that other rows have."""
-        if (lacking := len(self.names) - names.count(",") - 1) <= 0:
-            return cells
-        reason = f"{lacking} features: the case is from another release; extract the study again"
-        return cells | {"missing": "; ".join(filter(None, [cells.get("missing"), reason]))}
-
     def write(
         self, folder: Path, record_of: Callable[[str], Record], before_replacing: Callable[[], None]
-    ) -> None:
+    ) -> RowIndex:
         public = [(case_id, failure.public_cause) for case_id, failure in self.failures]
         whole = [(case_id, failure.cause) for case_id, failure in self.failures]
         write_rows(folder / FAILURES_FILE, ["case_id", "cause"], public)
         write_rows(folder / RECORDS_FOLDER / FAILURES_FILE, ["case_id", "cause"], whole)
-        slice_header = [SLICE_POSITION, *self.slice_names]
-        names, slice_names = ",".join(self.names), ",".join(slice_header)
+        names, failed = self.names, [case_key(case_id) for case_id, _ in self.failures]
+        index = RowIndex(
+            self.edition, self.text_names, names, self.slice_names, failed, self.next_position
+        )
+        headers = [*self.text_names, *names], ["case_id", SLICE_POSITION, *self.slice_names]
+        rows = ((r.key, lines_of(r, index, len(self.keys))) for r in map(record_of, self.case_ids))
+        header = HEADER, (_encoded([csv_line(headers[0])]), _encoded([csv_line(headers[1])]))
         # features.csv is replaced first, so that both stay as they are while Excel holds it.
         with (
-            line_writer(folder / SLICES_FILE, ["case_id", *slice_header]) as write_slice,
-            line_writer(folder / FEATURES_FILE, [*self.text_names, *self.names]) as write_row,
+            atomic_path(folder / SLICES_FILE) as slices_draft,
+            slices_draft.open("wb") as slices_file,
+            atomic_path(folder / FEATURES_FILE) as draft,
+            draft.open("wb") as file,
         ):
-            for record in map(record_of, self.case_ids):
-                values = record.values
-                assert values
-                cells = self.with_gaps_explained(_text_cells(record), values.names)
-                key = RowKey(record.key, len(record.revisions), self.edition, len(self.keys))
-                cells[ROW_KEY] = "-".join(map(str, key))
-                text = csv_line([cells.get(name, "") for name in self.text_names])
-                write_row(f"{text},{_arranged(values.features, values.names, names)}")
-                case_id = csv_line([record.case_id])
-                own_names = f"{SLICE_POSITION},{values.slice_names}"
-                for row in values.slices:
-                    write_slice(f"{case_id},{_arranged(row, own_names, slice_names)}")
+            for key, (row, slices) in itertools.chain([header], rows):
+                file.write(row)
+                slices_file.write(slices)
+                index.note(key, row, slices)
             before_replacing()
+        return index
+
+
+def fits(record: Record, index: RowIndex) -> bool:
+    """Whether the record has a row and no failure, and the tables have all its columns."""
+    values = record.values
+    return (
+        values is not None
+        and record.failure is None
+        and set(_text_cells(record)) <= set(index.text_names)
+        and set(values.names.split(",")) <= set(index.names)
+        and set(values.slice_names.split(",")) <= {"", *index.slice_names}
+    )
+
+
+def lines_of(record: Record, index: RowIndex, row_count: int) -> tuple[bytes, bytes]:
+    """Its row of features.csv, and its rows of slices.csv."""
+    values = record.values
+    assert values
+    cells = _with_gaps_explained(_text_cells(record), values.names, len(index.names))
+    key = RowKey(record.key, len(record.revisions), index.edition, row_count)
+    cells[ROW_KEY] = "-".join(map(str, key))
+    text = csv_line([cells.get(name, "") for name in index.text_names])
+    row = f"{text},{_arranged(values.features, values.names, ','.join(index.names))}"
+    case_id, own = csv_line([record.case_id]), f"{SLICE_POSITION},{values.slice_names}"
+    wanted = ",".join([SLICE_POSITION, *index.slice_names])
+    slices = [f"{case_id},{_arranged(each, own, wanted)}" for each in values.slices]
+    return _encoded([row]), _encoded(slices)
+
+
+def _encoded(lines: Sequence[str]) -> bytes:
+    return "\n".join([*lines, ""]).encode(errors="backslashreplace")
+
+
+def _with_gaps_explained(cells: Cells, names: str, feature_count: int) -> Cells:
+    """A row's cells, with the reason if its `names` lack features that other rows have."""
+    if (lacking := feature_count - names.count(",") - 1) <= 0:
+        return cells
+    reason = f"{lacking} features: the case is from another release; extract the study again"
+    return cells | {"missing": "; ".join(filter(None, [cells.get("missing"), reason]))}
 
 
 def table_of_records(
@@ -141,7 +185,7 @@ def table_of_records(
 
     layout = TableLayout(map(noted, records), private=True)
     ordered = [rows[case_id] for case_id in layout.case_ids]
-    texts = [layout.with_gaps_explained(row.cells, row.names) for row in ordered]
+    texts = [_with_gaps_explained(row.cells, row.names, len(layout.names)) for row in ordered]
     cells = {name: [text.get(name, "") for text in texts] for name in layout.text_names}
     # Ids are as they were stored, and no rule for mending typed ones may touch them.
     ids = {name: np.array(cells.pop(name), dtype=np.str_) for name in ID_COLUMNS if name in cells}
