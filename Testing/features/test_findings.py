@@ -7,7 +7,9 @@ import pytest
 
 from nodulekit.features.anchored_names import BENIGN_CALCIUM, SPICULATION, STEADY_FEATURES
 from nodulekit.features.findings.findings import find
+from nodulekit.imaging.box import Box
 from nodulekit.imaging.outline import Outline
+from nodulekit.imaging.point import Point
 from nodulekit.imaging.simulation import SimulatedProtocol, interpolated, with_calcium
 from nodulekit.imaging.volume import Volume
 from nodulekit.models.model import Model
@@ -16,6 +18,7 @@ from nodulekit.phantoms.scan import make_phantom
 from nodulekit.phantoms.settings import PhantomSettings
 from nodulekit.pipeline import assess
 from nodulekit.segmentation.measurements import measure
+from nodulekit.segmentation.segment import segment
 from Tools.ready_model.nodules import scan_and_outline
 
 
@@ -58,6 +61,22 @@ def test_only_a_benign_pattern_of_calcium_lowers_the_score(balls, pattern):
     else:
         assert result.prediction.score == pytest.approx(score(plain, outline), abs=0.02)
         assert not any("calci" in reason for reason in result.prediction.reasons)
+
+
+@pytest.mark.parametrize("mark", [Box(np.zeros(3), np.full(3, 10.0)), Point(np.zeros(3))])
+@pytest.mark.parametrize("hu", [-650, -550])
+def test_a_speck_does_not_shrink_the_outline_of_faint_ground_glass(mark, hu):
+    plain, _ = ellipsoid(7.5, hu)
+    usual, other = (
+        segment(scan, mark).outline for scan in (plain, with_calcium(plain, (2.6, 0, 0), 3, 1100))
+    )
+    assert other.array.sum() == pytest.approx(usual.array.sum(), rel=0.12)
+
+
+def test_the_blur_round_a_small_calcified_nodule_is_not_taken_for_ground_glass():
+    sharp, truth = ellipsoid(4, 900)
+    found = segment(SimulatedProtocol(blur_mm=1.0).apply(sharp), Point(np.zeros(3))).outline
+    assert found.array.sum() < 2.2 * truth.array.sum()
 
 
 def test_contrast_is_not_taken_for_calcium(real_data):

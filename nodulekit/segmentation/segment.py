@@ -17,6 +17,7 @@ from nodulekit.segmentation.otsu import otsu_outlines
 from nodulekit.segmentation.plausibility import find_waist
 from nodulekit.segmentation.regions import describe_content, is_uniform, snug_box, voxels_in
 from nodulekit.segmentation.settings import SegmenterSettings, shipped_spotter
+from nodulekit.segmentation.specks import despite_a_speck
 from nodulekit.segmentation.spotting import is_nodule, spot
 from nodulekit.segmentation.weights import Networks
 
@@ -78,6 +79,12 @@ def _at_point(
     if not confirmed:
         _refuse_bare_lung(scan, rough, spotter)
     found = _outlined(scan, snug_box(rough), networks)
+    if networks and networks.spotter:
+        found = despite_a_speck(
+            scan,
+            found,
+            lambda part: _outlined(part, snug_box(spot(part, point, spotter)), networks),
+        )
     waist = find_waist(scan, found.outline)
     if waist and waist.is_clear:
         outline, *others = (
@@ -99,6 +106,8 @@ def _in_box(
     scan: Volume, box: Box, networks: Networks | None, confirmed: bool
 ) -> tuple[BoxOutline, dict[str, bool]]:
     found, spotter = _outlined(scan, box, networks), networks.spotter if networks else None
+    if spotter:  # Weights of format 1 keep their released outlines.
+        found = despite_a_speck(scan, found, lambda part: _outlined(part, box, networks))
     is_unstable = _is_unstable(found)
     is_doubtful = not confirmed and (
         not is_nodule(scan, found.outline, spotter, is_unstable)
