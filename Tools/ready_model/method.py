@@ -1,7 +1,9 @@
 """The recipe: ratings from a nodule's appearance, then the score from those ratings.
 
 Both steps are kernel ridge regressions with a second penalty, on how far the result moves between
-a nodule as it is and its simulated twins. Their bumps sit on made-up points.
+a nodule as it is and its simulated twins. Their bumps sit on made-up points, so no file holds a
+real nodule's row. Tried without gain: the segmenter's inner features (0.003 of AUC in the folds),
+the slice thickness as an input, and more weight on the twins with thick slices.
 """
 
 from dataclasses import dataclass, replace

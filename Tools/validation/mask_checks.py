@@ -1,4 +1,4 @@
-"""The figures of Docs/checks.md: false alarms on real outlines, and simulated faults caught.
+"""The figures of Docs/segmentation.md on checks: false alarms, and simulated faults caught.
 
 python -m Tools.validation.mask_checks
 """

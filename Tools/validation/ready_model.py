@@ -1,4 +1,4 @@
-"""The figures of Docs/ready-model.md and Docs/findings.md. FOLDER keeps the outlines between runs.
+"""The figures of Docs/ready-model.md and of the findings. FOLDER keeps the outlines between runs.
 
 python -m Tools.validation.ready_model FOLDER
 """

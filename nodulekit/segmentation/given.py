@@ -1,4 +1,8 @@
-"""The nodule in an outline that a person or another program drew, and the doubts about it."""
+"""The nodule in an outline that a person or another program drew, and the doubts about it.
+
+A piece belongs to the nodule if it is denser than the lung and lies within a few millimetres or one
+skipped slice, or further off if tissue joins it. Tools.validation.mask_checks measures the rules.
+"""
 
 import itertools
 from collections.abc import Iterator

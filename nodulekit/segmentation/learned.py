@@ -1,4 +1,8 @@
-"""The outliner: find the nodule from the drawn box, then outline it from its bounds."""
+"""The outliner: find the nodule from the drawn box, then outline it from its bounds.
+
+Looking only through the drawn box gave lidc-1 about 0.004 more Dice, but volumes from tight and
+loose boxes then differed by 12%, not 2%.
+"""
 
 from dataclasses import dataclass
 

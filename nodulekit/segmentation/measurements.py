@@ -141,6 +141,7 @@ def _solid_component(
     """The nodule's type, and for a part-solid one the long axis of its largest solid part.
 
     The rim and the end slices are diluted by lung, so the core of the largest section decides.
+    The limits were chosen on LIDC-IDRI's ratings, and beat limits on the estimated solidity.
     """
     mask = outline.array
     rim_pixels = max(1, round(RIM_MM / outline.spacing_mm[:2].mean()))

@@ -61,7 +61,10 @@ def otsu_threshold(values: NDArray[np.number]) -> float:
 
 
 def lung_mask(scan: Volume, radius_mm: float) -> Mask:
-    """Aerated lung, with each axial slice closed and filled so that the nodule is part of it."""
+    """Aerated lung, with each axial slice closed and filled so that the nodule is part of it.
+
+    Without the closing, the paper's range of densities would leave out the nodule itself.
+    """
     air, count = ndimage.label(scan.array <= LUNG_HU[1])
     # Lung holds tissue, so it is denser on the whole than the air round the patient.
     denser = np.bincount(air.ravel(), weights=(scan.array > OUTSIDE_AIR_HU).ravel())

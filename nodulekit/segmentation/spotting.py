@@ -1,4 +1,8 @@
-"""The spotter finds the nodule at a click, and tells a nodule from other anatomy."""
+"""The spotter finds the nodule at a click, and tells a nodule from other anatomy.
+
+It takes the cube round the click that most surely shows a whole nodule, and zooms until that fits.
+It judges in wide cubes too, as those show a vessel running on and the anatomy round it.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,8 @@
-"""Whether a nodule holds calcium, and whether that lies in a benign pattern."""
+"""Whether a nodule holds calcium, and whether that lies in a benign pattern.
+
+The limits were chosen on LIDC-IDRI's ratings. Popcorn and laminated calcium are not named, as only
+5 of 2,119 training ratings gave them.
+"""
 
 import numpy as np
 
