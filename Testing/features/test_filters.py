@@ -143,6 +143,13 @@ def test_a_crop_too_thin_for_one_filter_loses_only_its_columns():
     assert np.isnan(list(features.values.values())).sum() == 93
 
 
+def test_an_image_with_too_many_grey_levels_loses_only_its_columns():
+    types = {"Original": {}, "Square": {"binWidth": 0.01}}
+    features = ours(*off_centre(), {"imageType": types, "featureClass": {"ngtdm": ["Contrast"]}})
+    assert list(features.values) == ["original_ngtdm_Contrast", *features.missing]
+    assert "choose wider bins" in features.missing["square_ngtdm_Contrast"]
+
+
 def test_filters_leave_the_original_features_as_they_are():
     plain, filtered = (
         OwnEngine().volume_features(*off_centre(), FeatureSettings(filters=filters)).values

@@ -37,6 +37,10 @@ def compared(loaded, shared):
     case, scan, outline = loaded.case, loaded.scan, loaded.region
     if not isinstance(outline, Outline):
         outline = segment(scan, outline, SegmenterSettings("otsu")).outline
+    if 2 in scan.size:
+        # There ITK's B-spline reads stray memory, and PyRadiomics' values change from run to run.
+        setting = parameters["setting"] | {"interpolator": "sitkLanczosWindowedSinc"}
+        parameters, file = parameters | {"setting": setting}, None
     ours = OwnEngine(parameters).volume_features(scan, outline, EVERY_FILTER).values
     kept = cache / f"{case.case_id}.json"
     if not kept.exists():

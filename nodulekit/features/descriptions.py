@@ -53,5 +53,8 @@ def describe_feature(name: str) -> Description:
         return Description("Size" if unit else "Shape", f"the {words}", unit)
     if kind == "firstorder":
         unit = "HU" if _IN_HU.fullmatch(feature) and not after_filter else ""
+        # The other filters take the density away, and leave its changes from voxel to voxel.
+        if re.fullmatch(r"log-.*|lbp-.*|gradient|wavelet.*H.*", image):
+            return Description("Texture", f"the {words}{after_filter}")
         return Description("Density", f"the {words} of the densities{after_filter}", unit)
     return Description("Texture", f"the {kind.upper()} {words}{after_filter}")

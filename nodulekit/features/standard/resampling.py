@@ -48,27 +48,29 @@ def resample(
     Whole HU give whole HU, cut toward zero, as they do when ITK resamples an integer image.
     """
     crop, inside = with_scan_within_limit(scan, outline)
-    start = np.rint(scan.to_ijk(crop.origin_mm)).astype(np.int64)
+    start, size = np.rint(scan.to_ijk(crop.origin_mm)).astype(np.int64), inside.size
     old_mm, wanted_mm = scan.spacing_mm, np.asarray(voxel_mm or 0.0)
-    new_mm = np.where((inside.size > 1) & (wanted_mm > 0), wanted_mm, old_mm)
+    new_mm = np.where((size > 1) & (wanted_mm > 0), wanted_mm, old_mm)
     if (np.abs(old_mm - new_mm) <= 1e-8 + 1e-5 * new_mm).all():
         if voxel_mm is None or not for_filters:
             whole = scan if for_filters else None
             return Patch(crop.array, inside.array, old_mm, start, whole, start)
-        image = scan.crop(start - padding, start + inside.size + padding)
+        image = scan.crop(start - padding, start + size + padding)
         return Patch(crop.array, inside.array, old_mm, start, image, np.minimum(start, padding))
 
-    positions = _new_grid(scan, start, inside.size, new_mm, padding, for_filters)
-    padded = np.zeros(inside.size[::-1] + 2, bool)
+    positions = _new_grid(scan, start, size, new_mm, padding, for_filters)
+    padded = np.zeros(size[::-1] + 2, bool)
     padded[1:-1, 1:-1, 1:-1] = inside.array
     nearest = [
         np.minimum(np.maximum(np.floor(axis + 0.5).astype(np.int64) - first, -1), length) + 1
-        for axis, first, length in zip(positions, start, inside.size, strict=True)
+        for axis, first, length in zip(positions, start, size, strict=True)
     ]
-    mask = wanted = padded[nearest[2], nearest[1], nearest[0]]
+    mask = wanted = padded.take(
+        (nearest[2] * (size[1] + 2) + nearest[1]) * (size[0] + 2) + nearest[0]
+    )
     if for_filters:
         # The last new voxel of an axis may lie beyond the scan, and ITK makes it 0.
-        i, j, k = (axis < size - 0.5 for axis, size in zip(positions, scan.size, strict=True))
+        i, j, k = (axis < edge - 0.5 for axis, edge in zip(positions, scan.size, strict=True))
         wanted = i & j & k
 
     values = interpolate(scan, positions, wanted, interpolator)

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nodulekit.errors import InputError
 from nodulekit.features.limits import require_outline_within_limit
 from nodulekit.features.parameters.recipe import Recipe
 from nodulekit.features.standard.filters.image_types import Surroundings
@@ -19,7 +19,7 @@ from nodulekit.features.standard.shape_2d import shape_2d_features
 from nodulekit.features.standard.stack_features import stack_features
 from nodulekit.features.values import FeatureValues
 from nodulekit.imaging.outline import Outline, used_bounds
-from nodulekit.imaging.volume import Volume
+from nodulekit.imaging.volume import Integers, Volume
 
 Mask = NDArray[np.bool_]
 
@@ -56,21 +56,20 @@ def patch_features(patch: Patch, recipe: Recipe) -> FeatureValues:
     outline = kept if recipe.range_cuts_shape else patch.mask
     start, stop = used_bounds(kept if kept_voxels > 1 else patch.mask)
     box = tuple(map(slice, start, stop))[::-1]
-    values, missing = dict.fromkeys(recipe.columns, math.nan), {}
     parts = list(_shape(outline[box], patch, recipe))
     if kept_voxels:
-        around = patch.image and Surroundings(
-            patch.image, (patch.start + start, patch.start + stop)
-        )
-        cropped = replace(patch, values=patch.values[box], mask=kept[box])
-        parts += _intensities(cropped, around, recipe)
+        parts += _intensities(patch, kept[box], (start, stop), recipe)
+    values, missing = dict.fromkeys(recipe.columns, math.nan), {}
     for part in parts:
         values |= part.values
         missing |= part.missing
     if len(values) > len(recipe.columns):
+        # The formulas give whole classes, and a parameter file may want a few of their features.
         values = {name: values[name] for name in recipe.columns}
-    absent = (name for name, value in values.items() if math.isnan(value))
-    return FeatureValues(values, {name: missing.get(name, out_of_range) for name in absent})
+        missing = {name: why for name, why in missing.items() if name in values}
+    if not kept_voxels:
+        missing = {n: missing.get(n, out_of_range) for n in values if math.isnan(values[n])}
+    return FeatureValues(values, missing)
 
 
 def resegmented(patch: Patch, recipe: Recipe) -> tuple[Mask, str]:
@@ -98,7 +97,7 @@ def _why_too_small(mask: Mask, recipe: Recipe) -> str:
 
 
 def _shape(mask: Mask, patch: Patch, recipe: Recipe) -> Iterator[FeatureValues]:
-    for kind in recipe.features.keys() & {"shape", "shape2D"} if mask.any() else ():
+    for kind in filter(recipe.features.get, ("shape", "shape2D")) if mask.any() else ():
         found, reason = {}, "there is only one voxel"
         if kind == "shape":
             found = shape_features(mask, patch.spacing_mm)
@@ -111,18 +110,23 @@ def _shape(mask: Mask, patch: Patch, recipe: Recipe) -> Iterator[FeatureValues]:
 
 
 def _intensities(
-    patch: Patch, around: Surroundings | None, recipe: Recipe
+    patch: Patch, mask: Mask, box: tuple[Integers, Integers], recipe: Recipe
 ) -> Iterator[FeatureValues]:
-    """Images with the same settings go through the formulas together."""
+    """`mask` spans the box. Images with the same settings go through the formulas together."""
+    around = patch.image and Surroundings(patch.image, (patch.start + box[0], patch.start + box[1]))
+    original = patch.values[tuple(map(slice, *box))[::-1]]
     stacks: dict[FormulaSettings, dict[str, NDArray[Any]]] = {}
-    for each in recipe.image_types:
-        images = each.filtered(around) if around and each.kind != "Original" else [patch.values]
+    for each in filter(lambda each: each.formulas.classes, recipe.image_types):
+        images = each.filtered(around) if around and each.kind != "Original" else [original]
         for name, image in zip(each.names, images, strict=True):
             if isinstance(image, str):
                 yield FeatureValues.of(recipe.columns_of(name), {}, image)
-            elif each.formulas.classes:
-                stacks.setdefault(each.formulas, {})[name] = image[patch.mask]
+            else:
+                stacks.setdefault(each.formulas, {})[name] = image[mask]
     for formulas, stack in stacks.items():
-        yield from stack_features(
-            list(stack.values()), patch.mask, patch.spacing_mm, formulas, images=list(stack)
-        )
+        try:
+            yield from stack_features([*stack.values()], mask, patch.spacing_mm, formulas, [*stack])
+        except InputError as error:  # One image alone, with too many grey levels.
+            if not recipe.has_filters:
+                raise
+            yield FeatureValues.of(recipe.columns_of(*stack), {}, str(error))
