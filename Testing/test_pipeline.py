@@ -143,7 +143,7 @@ from nodulekit.cohort.store.study import Study
 from nodulekit.imaging.box import Box
 from nodulekit.imaging.scan import read_scan
 from nodulekit.models.model import Model
-from nodulekit.pipeline import assess
+from nodulekit.pipeline import ExtractionSettings, analyze, assess
 
 series, formats, out = map(Path, sys.argv[1:])
 box = Box([56.36, 83.42, -115.64], [29.15, 36.87, 23.05])
@@ -154,6 +154,9 @@ Study(out).add(case, result.nodule, result.nodule.settings, volume)
 print(result.prediction.word, len(Study(out).cases()))
 for path in sorted(formats.glob("model-v1/*.json")):
     print(assess(volume, box, Model.load(path), {"manufacturer": "SYNTHETIC A"}).prediction.score)
+wavelets = {"imageType": {"Wavelet": {"wavelet": "db2"}, "LoG": {"sigma": [2]}, "Gradient": {}}}
+settings = ExtractionSettings.from_dict({"parameters": wavelets})
+print(analyze(volume, result.nodule.outline, settings).features.values["wavelet-HHH_glcm_Id"])
 """
 
 

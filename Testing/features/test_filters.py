@@ -169,7 +169,9 @@ def test_an_outline_that_the_file_excludes_has_no_values_and_says_why(setting):
 def test_equal_choices_of_filters_are_equal_settings_and_none_is_stored_as_before():
     one = FeatureSettings(filters=["log", "wavelet", "log"])
     assert one == FeatureSettings(filters=("wavelet", "log"), log_sigma_mm=(3, 2, 1))
-    assert FeatureSettings.from_dict(one.to_dict()) == one
+    stored = {"filters": ["wavelet", "log"], "log_sigma_mm": [1.0, 2.0, 3.0]}
+    assert one.to_dict() == FeatureSettings().to_dict() | stored
+    assert FeatureSettings.from_dict(stored) == one
     assert not {"filters", "log_sigma_mm"} & set(FeatureSettings().to_dict())
     for wrong in ({"filters": ["lbp"]}, {"filters": ["log"], "log_sigma_mm": [0]}):
         with pytest.raises(InputError):

@@ -57,6 +57,26 @@ def test_without_an_effect_nothing_changes(count):
     assert sum(same) >= 9
 
 
+@pytest.mark.parametrize("site", ["b", "unseen"])
+def test_filtered_features_are_corrected_and_leave_the_others_correction_as_it_is(site):
+    def with_filtered(table):
+        names = tuple(f"wavelet-LLH_glcm_F{n}" for n in range(len(table.names)))
+        values = np.hstack([table.values, table.values**2])
+        return replace(table, names=table.names + names, values=values)
+
+    def harmonized(training, table):
+        stored = json.dumps(fit_harmonizer(training, ONTO_A).harmonizer.to_dict())
+        return Harmonizer.from_dict(json.loads(stored)).with_sites_of(table).apply(table).table
+
+    rows = NEW.column("site") == "b"
+    new, count = with_cells(NEW, "site", np.flatnonzero(rows), site), len(NEW.names)
+    alone = harmonized(TABLE, new).values
+    both = harmonized(with_filtered(TABLE), with_filtered(new)).values
+    np.testing.assert_allclose(both[:, :count], alone, rtol=1e-9)
+    left, raw = (np.abs(each / NEW_TRUTH**2 - 1)[rows] for each in (both[:, count:], NEW.values**2))
+    assert left.mean() < 0.6 * raw.mean()
+
+
 def test_without_a_size_it_still_helps_and_says_what_that_costs():
     table = TABLE.without_columns("volume_mm3")
     assert error_left(fit_harmonizer(table, ONTO_A).harmonizer) < 0.7

@@ -115,6 +115,10 @@ def feature_class(name: str) -> str | None:
     return match["feature_class"] if match else None
 
 
+def is_filtered_feature(name: str) -> bool:
+    return feature_class(name) is not None and not name.startswith("original_")
+
+
 def is_anchored_feature(name: str) -> bool:
     """Whether it is one of our own `nodule_*` features, which PyRadiomics does not have."""
     return name in ANCHORED_FEATURES

@@ -264,7 +264,7 @@ class Harmonizer:
             stored["reads_slices"],
             stored["extraction"],
             stored["fitted_groups"],
-            None if correction is None else Correction.from_dict(correction, len(names)),
+            None if correction is None else Correction.from_dict(correction, names),
         )
         if not (
             isinstance(harmonizer.reads_slices, bool)

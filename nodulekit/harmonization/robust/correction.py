@@ -17,6 +17,7 @@ from nodulekit.harmonization.robust.effects import (
     RIDGE,
     SHIFT,
     Regression,
+    judged_together,
     patterns_of,
     shrunk,
 )
@@ -92,7 +93,7 @@ class Correction:
 
     `expected` turns the baseline's terms into the reference's scores. `distances` is how far
     scores lie from those on average. With `variations` and `fitted_scans`, it lets a new site be
-    judged as a protocol of the fit was.
+    judged as a protocol of the fit was. There is a pair of those for each of `judged_together`.
     """
 
     scores: NormalScores
@@ -102,7 +103,7 @@ class Correction:
     reference: dict[str, str]
     effects: dict[str, Floats]
     distances: Floats
-    variations: tuple[Variation, Variation]
+    variations: list[tuple[Variation, Variation]]
     fitted_scans: int
     sites: dict[str, Site] = field(default_factory=dict)
 
@@ -180,17 +181,24 @@ class Correction:
         scores = scans.means(scores + self._change(scores, terms, scans))[rows]
         left, line = scores - terms[rows] @ self.expected, terms[rows, :2]
         location = Regression.of(left, line[:, :0], line, np.array([RIDGE, BY_SIZE_RIDGE]))
-        count, (usual, of_scale) = len(left), self.variations
+        count = len(left)
         distances = np.abs(location.residuals).sum(axis=0) / (count - 1)
         ratio = np.where(self.distances > 1e-3, distances / np.maximum(self.distances, 1e-3), 1)
         measured = np.vstack([location.slopes, np.log(np.clip(ratio, 0.1, 10))])
         measured[:, np.isnan(left).all(axis=0)] = 0
-        own = location.chances(usual, scans.patients[rows])
-        chances = np.r_[own, max(1 / count, own[SHIFT])] + 1 / self.fitted_scans
-        variations, has_size = (usual, usual, of_scale), bool(line[:, 1].any())
-        return Site(
-            count, shrunk(measured, chances.tolist(), variations, patterns_of(names), has_size)
-        )
+        effect, patterns = np.zeros_like(measured), patterns_of(names)
+        for part, (usual, of_scale) in zip(judged_together(names), self.variations, strict=True):
+            regression = replace(location, residuals=location.residuals[:, part])
+            own = regression.chances(usual, scans.patients[rows])
+            chances = np.r_[own, max(1 / count, own[SHIFT])] + 1 / self.fitted_scans
+            effect[:, part] = shrunk(
+                measured[:, part],
+                chances.tolist(),
+                (usual, usual, of_scale),
+                patterns[..., part],
+                has_size=bool(line[:, 1].any()),
+            )
+        return Site(count, effect)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -208,12 +216,17 @@ class Correction:
                 for column, batch in self.columns.items()
             },
             **_plain(self, "expected", "distances", "fitted_scans"),
-            "variations": [_plain(each, "spread", "axes", "variances") for each in self.variations],
+            "variations": [
+                _plain(each, "spread", "axes", "variances")
+                for pair in self.variations
+                for each in pair
+            ],
             "sites": {name: _plain(site, "scans", "effect") for name, site in self.sites.items()},
         }
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any], features: int) -> Self:
+    def from_dict(cls, stored: dict[str, Any], names: Sequence[str]) -> Self:
+        features = len(names)
         covariates = tuple(Covariate(n, stored_names(x)) for n, x in stored["covariates"].items())
         size = stored["size_column"] and stored_names([stored["size_column"]])[0]
         columns, effects = {}, {}
@@ -223,7 +236,11 @@ class Correction:
                 tuple(knots.tolist()), stored_names(each["names"])
             )
             effects[column] = stored_numbers(each, "effects", len(batch.protocols), 3, features)
-        location, scale = (_stored_variation(each, features) for each in stored["variations"])
+        pairs = stored["variations"][::2], stored["variations"][1::2]
+        variations = [
+            (_stored_variation(location, len(part)), _stored_variation(scale, len(part)))
+            for part, location, scale in zip(judged_together(names), *pairs, strict=True)
+        ]
         if stored["fitted_scans"] < 1:
             raise ValueError("it was fitted to no scans")
         return cls(
@@ -236,7 +253,7 @@ class Correction:
             {column: str(each["reference"]) for column, each in stored["columns"].items()},
             effects,
             stored_numbers(stored, "distances", features),
-            (location, scale),
+            variations,
             int(stored["fitted_scans"]),
             {
                 name: Site(int(each["scans"]), stored_numbers(each, "effect", 3, features))

@@ -17,6 +17,7 @@ from nodulekit.harmonization.robust.effects import (
     SHIFT,
     Measured,
     Regression,
+    judged_together,
     patterns_of,
     shrunk,
 )
@@ -55,9 +56,12 @@ def fit_correction(
     baseline = Baseline(size_column, NormalScores.of(scans.sizes[rows, None]), covariates)
     normal = NormalScores.of(scans.values[rows[scans.owner]])
     scores, kept = scans.means(normal.forward(scans.values))[rows], baseline.terms(scans)[rows]
-    effects, variations = _effects(
-        scores, kept, by_column, scans.patients[rows], patterns_of(names)
-    )
+    effects, variations = np.zeros((terms.shape[1], 3, len(names))), []
+    patients, patterns = scans.patients[rows], patterns_of(names)
+    for part in judged_together(names):
+        own = scores.take(part, axis=1)
+        effects[..., part], pair = _effects(own, kept, by_column, patients, patterns[..., part])
+        variations.append(pair)
     if size_column in names:
         effects[..., names.index(str(size_column))] = 0
 
