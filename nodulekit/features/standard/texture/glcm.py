@@ -11,10 +11,9 @@ from nodulekit.features.standard.texture.matrices import (
     Features,
     Matrices,
     entropy,
-    key_type,
     ratio,
     row_products,
-    tally,
+    tally_rows,
 )
 from nodulekit.features.standard.texture.maximal_correlation import maximal_correlation
 from nodulekit.imaging.volume import Floats, Integers
@@ -39,12 +38,13 @@ def glcm_features(
 
 
 def _count(grey: GreyLevels, directions: slice, symmetric: bool) -> Matrices:
-    ahead, cells = grey.ahead[directions], grey.span**2
-    short = key_type((len(ahead) + 1) * grey.regions * cells)
-    keys = pair_cells(grey.own, ahead, grey.span, symmetric).astype(short, copy=False)
-    keys += (grey.region * cells).astype(short)
-    keys += np.arange(len(ahead), dtype=short)[:, None] * (grey.regions * cells)
-    return Matrices(*tally(keys[ahead != 0]), grey.span, grey.span)
+    ahead, span = grey.ahead[directions], grey.span
+    keys = grey.region * span**2 + pair_cells(grey.own, ahead, span, symmetric)
+    cell, count = tally_rows(keys, grey.regions * span**2)
+    # Level 0 lies outside the mask. It is quicker to drop its few cells than its many pairs.
+    stack_row = cell // span
+    inside = (cell != stack_row * span) & (stack_row != stack_row // span * span)
+    return Matrices(cell[inside], count[inside], span, span)
 
 
 def pair_cells(i: np.ndarray, j: np.ndarray, span: int, symmetric: bool) -> NDArray[np.int32]:

@@ -77,20 +77,29 @@ class Matrices:
         return np.asarray(counts, np.float64).reshape(-1, width)
 
 
-def key_type(keys: int) -> type[np.signedinteger]:
-    """Short keys are made and sorted in half the time."""
-    return np.int32 if keys < 2**31 else np.int64
-
-
-def tally(keys: np.ndarray) -> tuple[np.ndarray, Integers]:
+def tally(keys: Integers) -> tuple[Integers, Integers]:
     """The distinct keys in order, and how often each occurs."""
-    keys, highest = keys.reshape(-1), int(keys.max(initial=0))
-    # Counting beats sorting unless most counters would stay empty.
-    if highest < 2 * len(keys):
-        counts = np.bincount(keys)
-        distinct = np.flatnonzero(counts != 0)
-        return distinct, counts[distinct]
-    return tally_sorted(np.sort(keys.astype(key_type(highest), copy=False)))
+    # Counting beats sorting unless nearly every counter would stay empty.
+    if keys.max(initial=0) > 24 * len(keys):
+        return tally_sorted(np.sort(keys))
+    counts = np.bincount(keys)
+    distinct = (counts != 0).nonzero()[0]
+    return distinct, counts.take(distinct)
+
+
+def tally_rows(keys: Integers, size: int) -> tuple[Integers, Integers]:
+    """As `tally`, for keys below `size`, where each row's keys follow those of the row before."""
+    rows = np.arange(len(keys))[:, None]
+    if not keys.shape[1] < size < 500 * keys.size:
+        return tally((keys + rows * size).reshape(-1))
+    # The rows use much the same few keys, so only those get a counter in each row.
+    is_used, rank = np.zeros(size, bool), np.empty(size, np.int32)
+    is_used[keys] = True
+    used = is_used.nonzero()[0]
+    rank[used] = np.arange(len(used))
+    place, counts = tally((rank.take(keys) + rows * len(used)).reshape(-1))
+    row = place // len(used)
+    return row * size + used.take(place - row * len(used)), counts
 
 
 def tally_sorted(keys: np.ndarray) -> tuple[np.ndarray, Integers]:
