@@ -1,162 +1,196 @@
-"""Features from files, beside PyRadiomics and flash-radiomics, each on one thread.
+"""Features and feature maps beside PyRadiomics, flash-radiomics and MIRP, by CPU time.
 
-flash-radiomics is no dependency of ours. To time it too, put it on PYTHONPATH:
+The last two are no dependencies of ours. To time them too, put them on PYTHONPATH:
 
     pip install --no-deps --target FOLDER flash-radiomics h5py
+    pip install --target FOLDER mirp
 """
 
+import functools
 import importlib.util
 import logging
 import tempfile
 import time
 import tracemalloc
+import warnings
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 from radiomics.featureextractor import RadiomicsFeatureExtractor
-from radiomics.glcm import RadiomicsGLCM
 
 from nodulekit.cohort.cases import read_cases
 from nodulekit.features.engine import OwnEngine
-from nodulekit.features.names import GLCM_FEATURES, VOLUME_FEATURES
+from nodulekit.features.maps import MAP_FEATURES, feature_maps
 from nodulekit.features.parameters.recipe import parameters_for
-from nodulekit.features.settings import FeatureSettings, SliceSettings
-from nodulekit.features.standard.slice_features import axial_slices
+from nodulekit.features.settings import FeatureSettings
+from nodulekit.imaging.files.images import from_itk
 from nodulekit.parallel.tasks import Workers
 from nodulekit.phantoms.scan import make_phantom
 from nodulekit.phantoms.settings import PhantomSettings
+from nodulekit.pipeline import ExtractionSettings
 from nodulekit.reference.pyradiomics_comparison import TOLERANCE, relative_differences
 from nodulekit.workflows.extract import extract
 from Testing.features.lidc import read_nodule
 from Testing.imaging.files import write_any_image
-from Tools.benchmarks.timing import Timing, best_seconds, command_seconds
+from Tools.benchmarks.timing import Timing
 
-EVERY_NTH_NODULE = 7
-PARAMETERS = parameters_for(FeatureSettings())
-PARAMETERS["setting"]["additionalInfo"] = False
+EVERY_NTH_NODULE = 11
+SETTINGS = {
+    "107 features": FeatureSettings(),
+    "1,130 features": FeatureSettings(
+        interpolator="bspline", range_hu=None, filters=("wavelet", "log")
+    ),
+}
+MAPS = {
+    "22 maps (18 first-order)": MAP_FEATURES[:18]
+    + tuple(f"glcm_{name}" for name in ("Contrast", "Correlation", "Idm", "JointEntropy")),
+    "22 maps (all GLCM)": tuple(
+        name for name in MAP_FEATURES[18:] if name not in ("glcm_MCC", "glcm_SumAverage")
+    ),
+}
 
 
 def run(data: Path) -> list[Timing]:
     # The peers log every step, which would flatter us.
     logging.disable(logging.WARNING)
-    threads = sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()
     sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
-    try:
-        with tempfile.TemporaryDirectory() as folder:
-            return list(timings(data, Path(folder)))
-    finally:
-        logging.disable(logging.NOTSET)
-        sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(threads)
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        return list(timings(data, Path(folder)))
 
 
 def timings(data, folder):
-    case_list = data / "lidc" / "cases_with_masks.csv"
-    cases = read_cases(case_list)[::EVERY_NTH_NODULE]
+    cases = read_cases(data / "lidc" / "cases_with_masks.csv")[::EVERY_NTH_NODULE]
     files = [(case.image, case.mask) for case in cases]
-    task = f"107 features from files, a nodule (mean of {len(files)} from LIDC)"
-    cohort = beside_pyradiomics(task, files)
-    yield cohort
-    yield beside_flash(task, files, cohort.seconds, folder)
+    for name, settings in SETTINGS.items():
+        task = f"{name}, mean of {len(files)} nodules"
+        cohort = beside(task, files, settings, "PyRadiomics", pyradiomics(settings))
+        yield cohort
+        if importlib.util.find_spec("flash_radiomics"):
+            yield beside(name, files[::3], settings, "flash-radiomics", flash(settings, folder))
+        if importlib.util.find_spec("mirp") and not settings.filters:
+            yield beside(name, files[::3], settings, "MIRP", mirp)
+        seconds = min(
+            cpu_seconds(extract, cases, out, ExtractionSettings(features=settings), Workers(1))[0]
+            for out in (folder / f"{name} {repeat}" for repeat in range(2))
+        )
+        task = f"all of `extract` with {name}"
+        yield Timing(task, seconds / len(cases), "PyRadiomics", cohort.peer_seconds)
 
-    studies = (folder / f"study-{number}" for number in range(3))
-    seconds = best_seconds(lambda: extract(cases, next(studies), workers=Workers(jobs=1)))
-    yield Timing(
-        "all of extract with a ready mask, a nodule",
-        seconds / len(cases),
-        "PyRadiomics",
-        cohort.peer_seconds,
-        "the peer computes the 107 alone, and writes nothing",
-    )
-    yield the_command(case_list, folder / "all", cohort.peer_seconds)
-    yield slices_beside_pyradiomics([read_nodule(*pair) for pair in files])
     for diameter_mm in (30, 80):
-        phantom = make_phantom(PhantomSettings(diameter_mm=diameter_mm, irregularity=0.4))
-        pair = (folder / "scan.nii.gz", folder / "mask.nii.gz")
-        write_any_image(phantom.scan, pair[0])
-        write_any_image(phantom.outline.on_grid_of(phantom.scan), pair[1])
-        task = f"107 features from files, a phantom of {diameter_mm} mm"
-        large = beside_pyradiomics(task, [pair])
-        yield large
-        yield beside_flash(task, [pair], large.seconds, folder)
+        pair = phantom_files(folder, diameter_mm)
+        for name, settings in SETTINGS.items():
+            task = f"{name}, {diameter_mm} mm"
+            yield beside(task, [pair], settings, "PyRadiomics", pyradiomics(settings))
+    for name, features in MAPS.items():
+        yield maps_beside_pyradiomics(name, phantom_files(folder, 22), features)
 
 
-def the_command(case_list, study, peer_seconds):
-    seconds = command_seconds("extract", case_list, "--out", study, "--jobs", 1, repeats=1)
-    count = len(read_cases(case_list))
-    return Timing(
-        f"`nodulekit extract --jobs 1` with ready masks, a nodule (mean of {count})",
-        seconds / count,
-        "PyRadiomics",
-        peer_seconds,
-        f"ours includes starting up; the peer is timed on every {EVERY_NTH_NODULE}th",
-    )
+def cpu_seconds(work, *arguments):
+    start = time.process_time()
+    result = work(*arguments)
+    return time.process_time() - start, result
 
 
-def ours(files):
-    results = (OwnEngine().volume_features(*read_nodule(*p), FeatureSettings()) for p in files)
-    return np.array([list(result.values.values()) for result in results])
+def phantom_files(folder, diameter_mm):
+    phantom = make_phantom(PhantomSettings(diameter_mm=diameter_mm, irregularity=0.4))
+    pair = (folder / "scan.nii.gz", folder / "mask.nii.gz")
+    write_any_image(phantom.scan, pair[0])
+    write_any_image(phantom.outline.on_grid_of(phantom.scan), pair[1])
+    return pair
 
 
-def timed(extractor, files):
-    """The peer's seconds a nodule, and how far our values lie from its."""
-    start = time.perf_counter()
-    results = [extractor.execute(str(image), str(mask)) for image, mask in files]
-    seconds = (time.perf_counter() - start) / len(files)
-    values = np.array([[float(result[name]) for name in VOLUME_FEATURES] for result in results])
-    return seconds, relative_differences(ours(files), values)
+def beside(task, files, settings, peer, peer_features):
+    """From files to values. The two take turns, so that a busy machine slows them alike."""
+
+    def ours(pairs):
+        return [OwnEngine().volume_features(*read_nodule(*p), settings).values for p in pairs]
+
+    def theirs(pairs):
+        return [peer_features(*map(str, pair)) for pair in pairs]
+
+    ours(files[:1])
+    if len(files) > 1:
+        theirs(files[:1])
+    seconds, differences = np.zeros(2), []
+    for start in range(0, len(files), 8):
+        own_seconds, own = cpu_seconds(ours, files[start : start + 8])
+        peer_seconds, other = cpu_seconds(theirs, files[start : start + 8])
+        seconds += (own_seconds, peer_seconds)
+        for a, b in zip(own, other, strict=True):
+            shared = [(a[name], float(b[name])) for name in a if name in b]
+            differences += list(relative_differences(*np.reshape(shared, (-1, 2)).T))
+    note = f"{np.mean(np.array(differences) <= TOLERANCE):.1%} equal" if differences else ""
+    if peer == "PyRadiomics":
+        assert max(differences) <= TOLERANCE, f"{task}: values differ by {max(differences):g}"
+        note = f"{peak_mb(lambda: ours(files))} MB" if len(files) == 1 else ""
+    return Timing(task, seconds[0] / len(files), peer, seconds[1] / len(files), note)
 
 
-def beside_pyradiomics(task, files):
-    peer_seconds, differences = timed(RadiomicsFeatureExtractor(PARAMETERS), files)
-    assert differences.max() <= TOLERANCE, f"{task}: values differ by {differences.max():g}"
+def peak_mb(work):
     tracemalloc.start()
-    ours(files)
-    peak_mb = tracemalloc.get_traced_memory()[1] / 1e6
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    note = f"equal to {differences.max():.0e}; ours needs {peak_mb:.0f} MB"
-    seconds = best_seconds(lambda: ours(files)) / len(files)
-    return Timing(task, seconds, "PyRadiomics", peer_seconds, note)
+    return round(peak / 1e6)
 
 
-def beside_flash(task, files, seconds, folder):
-    if not importlib.util.find_spec("flash_radiomics"):
-        return Timing(task, seconds, "flash-radiomics", None, "not timed: it is not installed")
+def quiet_parameters(settings):
+    parameters = parameters_for(settings)
+    parameters["setting"]["additionalInfo"] = False
+    return parameters
+
+
+def pyradiomics(settings):
+    return RadiomicsFeatureExtractor(quiet_parameters(settings)).execute
+
+
+def flash(settings, folder):
     from flash_radiomics import RadiomicsFeatureExtractor as FlashExtractor
 
     extractor = FlashExtractor(
-        PARAMETERS, backend="cpu", num_threads=1, hdf5OutputDirectory=str(folder)
+        quiet_parameters(settings), backend="cpu", num_threads=1, hdf5OutputDirectory=str(folder)
     )
     # It also saves each result as HDF5, which would flatter us.
     extractor._save_extraction_hdf5 = lambda *arguments, **keywords: None
-    peer_seconds, differences = timed(extractor, files)
-    note = f"{(differences <= TOLERANCE).mean():.1%} of its values are equal; its saving is off"
-    return Timing(task, seconds, "flash-radiomics", peer_seconds, note)
+    return extractor.execute
 
 
-def slices_beside_pyradiomics(nodules):
-    def our_slices():
-        return [OwnEngine().slice_features(*nodule, SliceSettings()) for nodule in nodules]
+def mirp(image, mask):
+    """The nearest that it offers. Its shape features are left out, as some take very long."""
+    from mirp import extract_features
 
-    planes = [
-        [sitk.GetImageFromArray(array) for array in ((hu + 1024) / 4000 * 24, mask.view(np.uint8))]
-        for slices, described in zip(
-            (axial_slices(*nodule) for nodule in nodules), our_slices(), strict=True
-        )
-        for hu, mask, position in zip(slices.hu, slices.mask, slices.position_mm, strict=True)
-        if position in described.position_mm
-    ]
-    start = time.perf_counter()
-    results = [RadiomicsGLCM(*plane, binWidth=24 / 128).execute() for plane in planes]
-    peer_seconds = time.perf_counter() - start
-
-    theirs = np.array([[float(row[n.split("_")[2]]) for n in GLCM_FEATURES] for row in results])
-    own = np.vstack([described.values[:, : len(GLCM_FEATURES)] for described in our_slices()])
-    assert relative_differences(own, theirs).max() <= TOLERANCE
-    return Timing(
-        "features of every axial slice, a nodule",
-        best_seconds(our_slices) / len(nodules),
-        "PyRadiomics' GLCM class, slice by slice",
-        peer_seconds / len(nodules),
-        "ours also cuts the slices and adds 9 features to the 24",
+    (table,) = extract_features(
+        image=image,
+        mask=mask,
+        image_modality="ct",
+        new_spacing=1.0,
+        resegmentation_intensity_range=[-700.0, 500.0],
+        base_discretisation_method="fixed_bin_size",
+        base_discretisation_bin_width=25.0,
+        base_feature_families=["statistical", "glcm", "glrlm", "glszm", "ngtdm", "ngldm"],
+        write_features=False,
+        export_features=True,
     )
+    return table
+
+
+def maps_beside_pyradiomics(task, pair, features):
+    parameters = quiet_parameters(FeatureSettings()) | {
+        "featureClass": {},
+        "voxelSetting": {"kernelRadius": 2, "initValue": float("nan"), "voxelBatch": 1000},
+    }
+    for kind, name in (feature.split("_") for feature in features):
+        parameters["featureClass"].setdefault(kind, []).append(name)
+    extractor = functools.partial(RadiomicsFeatureExtractor(parameters).execute, voxelBased=True)
+    peer_seconds, theirs = cpu_seconds(extractor, *map(str, pair))
+    seconds, ours = cpu_seconds(lambda: feature_maps(*read_nodule(*pair), features, 2))
+
+    for name, own in ours.items():
+        other = from_itk(theirs[f"original_{name}"], name)
+        voxels = np.argwhere(np.isfinite(other.array))
+        place = np.rint(own.to_ijk(other.to_lps(voxels[:, ::-1]))).astype(int)
+        found, expected = own.array[tuple(place.T[::-1])], other.array[tuple(voxels.T)]
+        assert relative_differences(found, expected).max() <= TOLERANCE, f"{name} differs"
+    note = f"{np.isfinite(own.array).sum():,} voxels"
+    return Timing(task, seconds, "PyRadiomics", peer_seconds, note)
