@@ -60,6 +60,7 @@ class ImageHeader:
     transforms: dict[str, Floats] = field(default_factory=dict)
     has_two_voxel_sizes: bool = False
     shown: Floats | None = None
+    stored: nifti.NiftiHeader | None = None
 
 
 def is_image_file(path: Path) -> bool:
@@ -88,7 +89,7 @@ def read_header(path: Path) -> ImageHeader:
         if own and (layout := own.plain_layout()):
             size, dtype, matrix = layout
             _require_room(path, size, 1)
-            return ImageHeader(empty_grid(size, matrix), 1, {}, dtype, own.transforms)
+            return ImageHeader(empty_grid(size, matrix), 1, {}, dtype, own.transforms, stored=own)
     with reading(path), _itk_reader(path, own) as reader:
         reader.ReadImageInformation()
         size, layers = reader.GetSize(), reader.GetNumberOfComponents()
@@ -104,7 +105,9 @@ def read_header(path: Path) -> ImageHeader:
         grid = empty_grid(size, _matrix(reader) if sform is None else sform)
         if own:
             has_two_sizes = own.has_two_voxel_sizes()
-            return ImageHeader(grid, layers, {}, dtype, own.transforms, has_two_sizes, own.shown)
+            return ImageHeader(
+                grid, layers, {}, dtype, own.transforms, has_two_sizes, own.shown, own
+            )
         return ImageHeader(grid, layers, fields, dtype)
 
 
@@ -121,8 +124,8 @@ def read_voxels(path: Path, header: ImageHeader, rescale: bool = True) -> NDArra
     path = header_file(Path(path))
     shape, dtype = header.grid.array.shape, header.dtype
     with reading(path):
-        if _format(path) == _NIFTI:
-            return nifti.read_voxels(image_parts(path), shape, dtype, rescale)
+        if header.stored:
+            return nifti.read_voxels(header.stored, image_parts(path), shape, dtype, rescale)
         if _format(path) == _META:
             unpacked = metaimage.read_packed(path, image_parts(path)[-1], shape, dtype)
             if unpacked is not None:
@@ -169,7 +172,8 @@ def _data_files(path: Path) -> list[Path]:
 
 def _other_half(path: Path, own: str, other: str) -> Path | None:
     """Of a NIfTI or Analyze pair, in either letter case and packed or not."""
-    if not (found := re.fullmatch(rf"(.*\.){own}(\.gz)?", path.name, re.I)):
+    found = own in path.name.lower() and re.fullmatch(rf"(.*\.){own}(\.gz)?", path.name, re.I)
+    if not found:
         return None
     ends = other, other.upper(), f"{other}.gz", f"{other}.gz".upper()
     names = [path.with_name(found[1] + end) for end in ends]

@@ -86,23 +86,30 @@ class NiftiHeader:
     @functools.cached_property
     def transforms(self) -> dict[str, Floats]:
         """The sform and the qform, to LPS mm, as far as the file has them."""
-        sform, qform = np.eye(4), np.eye(4)
-        sform[:3] = np.reshape(self.values("12f", 280), (3, 4))
+        found, unit_mm = {}, _MM_PER_UNIT.get(self.content[123] & 7, 1.0)
+        for name, read, offset in (("sform", self._sform, 254), ("qform", self._qform, 252)):
+            if self.values("h", offset)[0] <= 0:
+                continue
+            with np.errstate(all="ignore"):
+                matrix = read()
+                matrix[:3, :3] *= unit_mm
+                if np.abs(matrix).max() < 1e9 and abs(np.linalg.det(matrix)) >= 1e-12:
+                    found[name] = RAS_TO_LPS @ matrix
+        return found
+
+    def _sform(self) -> Floats:
+        return np.array([*self.values("12f", 280), 0, 0, 0, 1], np.float64).reshape(4, 4)
+
+    def _qform(self) -> Floats:
+        qform = np.eye(4)
         handedness, *edges = self.values("4f", 76)
         b, c, d, *qform[:3, 3] = self.values("6f", 256)
         # As in the standard's own library, a first part that is nearly 0 is a rounding error.
         a = math.sqrt(rest) if (rest := 1 - b * b - c * c - d * d) > 1e-7 else 0.0
         cross = np.array([[0, -d, c], [d, 0, -b], [-c, b, 0]])
-        found, unit_mm = {}, _MM_PER_UNIT.get(self.content[123] & 7, 1.0)
-        with np.errstate(all="ignore"):
-            turn = np.eye(3) + 2 * (a * cross + cross @ cross) / (1 - rest + a * a)
-            qform[:3, :3] = turn * np.abs(edges) * (1, 1, -1 if handedness < 0 else 1)
-            for name, matrix, offset in (("sform", sform, 254), ("qform", qform, 252)):
-                matrix[:3, :3] *= unit_mm
-                is_sound = (np.abs(matrix) < 1e9).all() and abs(np.linalg.det(matrix)) >= 1e-12
-                if is_sound and self.values("h", offset)[0] > 0:
-                    found[name] = RAS_TO_LPS @ matrix
-        return found
+        qform[:3, :3] += 2 * (a * cross + cross @ cross) / (1 - rest + a * a)
+        qform[:3, :3] *= np.abs(edges) * (1, 1, -1 if handedness < 0 else 1)
+        return qform
 
     @functools.cached_property
     def sform_that_itk_misreads(self) -> Floats | None:
@@ -150,10 +157,13 @@ class NiftiHeader:
 
 
 def read_voxels(
-    parts: Sequence[Path], shape: tuple[int, ...], dtype: np.dtype[Any], rescale: bool = True
+    header: NiftiHeader,
+    parts: Sequence[Path],
+    shape: tuple[int, ...],
+    dtype: np.dtype[Any],
+    rescale: bool = True,
 ) -> NDArray[Any]:
     """`parts` is the file, or the pair. One that ends early raises EOFError."""
-    header = NiftiHeader.read(parts[0])
     with _opened(parts[-1]) as file, np.errstate(all="ignore"):
         stored = np.dtype(header.order + dtype.str[1:])
         offset, slope, intercept = header.values("3f", 108)
