@@ -18,13 +18,16 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 from radiomics.featureextractor import RadiomicsFeatureExtractor
+from radiomics.glcm import RadiomicsGLCM
 
 from nodulekit.cohort.cases import read_cases
 from nodulekit.features.engine import OwnEngine
 from nodulekit.features.maps import MAP_FEATURES, feature_maps
+from nodulekit.features.names import GLCM_FEATURES
 from nodulekit.features.parameters.recipe import parameters_for
-from nodulekit.features.settings import FeatureSettings
-from nodulekit.imaging.files.images import from_itk
+from nodulekit.features.settings import FeatureSettings, SliceSettings
+from nodulekit.features.standard.slice_features import axial_slices
+from nodulekit.imaging.files.images import from_itk, read_header
 from nodulekit.parallel.tasks import Workers
 from nodulekit.phantoms.scan import make_phantom
 from nodulekit.phantoms.settings import PhantomSettings
@@ -61,6 +64,8 @@ def run(data: Path) -> list[Timing]:
 
 def timings(data, folder):
     cases = read_cases(data / "lidc" / "cases_with_masks.csv")[::EVERY_NTH_NODULE]
+    # PyRadiomics' B-spline gives random values on a crop of two slices.
+    cases = [case for case in cases if read_header(case.image).grid.size.min() > 2]
     files = [(case.image, case.mask) for case in cases]
     for name, settings in SETTINGS.items():
         task = f"{name}, mean of {len(files)} nodules"
@@ -76,6 +81,7 @@ def timings(data, folder):
         )
         task = f"all of `extract` with {name}"
         yield Timing(task, seconds / len(cases), "PyRadiomics", cohort.peer_seconds)
+    yield slices_beside_pyradiomics([read_nodule(*pair) for pair in files])
 
     for diameter_mm in (30, 80):
         pair = phantom_files(folder, diameter_mm)
@@ -194,3 +200,30 @@ def maps_beside_pyradiomics(task, pair, features):
         assert relative_differences(found, expected).max() <= TOLERANCE, f"{name} differs"
     note = f"{np.isfinite(own.array).sum():,} voxels"
     return Timing(task, seconds, "PyRadiomics", peer_seconds, note)
+
+
+def slices_beside_pyradiomics(nodules):
+    def our_slices():
+        return [OwnEngine().slice_features(*nodule, SliceSettings()) for nodule in nodules]
+
+    planes = [
+        [sitk.GetImageFromArray(array) for array in ((hu + 1024) / 4000 * 24, mask.view(np.uint8))]
+        for slices, described in zip(
+            (axial_slices(*nodule) for nodule in nodules), our_slices(), strict=True
+        )
+        for hu, mask, position in zip(slices.hu, slices.mask, slices.position_mm, strict=True)
+        if position in described.position_mm
+    ]
+    peer_seconds, results = cpu_seconds(
+        lambda: [RadiomicsGLCM(*plane, binWidth=24 / 128).execute() for plane in planes]
+    )
+
+    theirs = np.array([[float(row[n.split("_")[2]]) for n in GLCM_FEATURES] for row in results])
+    own = np.vstack([described.values[:, : len(GLCM_FEATURES)] for described in our_slices()])
+    assert relative_differences(own, theirs).max() <= TOLERANCE
+    return Timing(
+        "GLCM of every axial slice",
+        cpu_seconds(our_slices)[0] / len(nodules),
+        "PyRadiomics",
+        peer_seconds / len(nodules),
+    )
