@@ -9,6 +9,7 @@ from nodulekit.imaging.volume import Floats, Integers
 Features = dict[str, Floats]
 """For each feature, a value for each region or matrix."""
 
+_MOST_COUNTERS = 2**24
 _TINY = np.finfo(np.float64).tiny
 
 
@@ -89,8 +90,8 @@ def tally(keys: Integers) -> tuple[Integers, Integers]:
 
 def tally_rows(keys: Integers, size: int) -> tuple[Integers, Integers]:
     """As `tally`, for keys below `size`, where each row's keys follow those of the row before."""
-    rows = np.arange(len(keys))[:, None]
-    if not keys.shape[1] < size < 500 * keys.size:
+    rows = np.arange(len(keys), dtype=np.int64)[:, None]
+    if not keys.shape[1] < size < min(500 * keys.size, _MOST_COUNTERS):
         return tally((keys + rows * size).reshape(-1))
     # The rows use much the same few keys, so only those get a counter in each row.
     is_used, rank = np.zeros(size, bool), np.empty(size, np.int32)
