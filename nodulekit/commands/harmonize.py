@@ -41,6 +41,7 @@ def run(options: Options, progress: Progress) -> Result:
     from nodulekit.workflows.harmonize import EXCLUDED_FILE, apply_harmonizer, harmonize, source_for
 
     source, out, protection = common.table_source(options), options.out, common.protection(options)
+    protection["call"] = options.call
     settings = harmonization_settings(options, paper_batch(options))
     if bool(settings) == bool(options.apply):
         raise InputError("give either `batch=` to fit a harmonizer, or `apply=` to use one")

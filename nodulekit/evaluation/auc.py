@@ -71,11 +71,12 @@ def auc_difference(
     )
     assert drawn
     value, low, high = drawn.value, drawn.low, drawn.high
-    # A score that separates the classes does so in every draw, so its doubt must be added.
-    if {one.value, other.value} & {0.0, 1.0}:
+    p_value = delong_p_value(labels, scores, other_scores, patient_ids)
+    # Draws show no spread for a score that separates the classes, or for a class of one patient.
+    if p_value is None or {one.value, other.value} & {0.0, 1.0}:
         low = min(low, value - root_of_squares(one.value - one.low, other.high - other.value))
         high = max(high, value + root_of_squares(one.high - one.value, other.value - other.low))
-    return Difference(value, low, high, delong_p_value(labels, scores, other_scores, patient_ids))
+    return Difference(value, low, high, p_value)
 
 
 def delong_p_value(

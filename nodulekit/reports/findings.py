@@ -42,6 +42,16 @@ class Reporting:
                 f"`prevalence=` cannot be {self.prevalence:g}; give a share, such as 0.05 for 5%"
             )
 
+    def require_columns(self, table: FeatureTable) -> None:
+        for name in self.describe:
+            if role_of(name) in (Role.IDENTIFIER, Role.PRIVATE):
+                raise InputError(f"{name} identifies a case; leave it out of `describe=`")
+            if cells_of(table, name) is None:
+                raise InputError(
+                    f"{table.source} has no column {name}; correct `describe=`, or bring the "
+                    "column from another file with `join=`"
+                )
+
 
 PLAIN_REPORTING = Reporting()
 
@@ -55,14 +65,7 @@ class Basis:
     provenance: Provenance
 
     def __post_init__(self) -> None:
-        for name in self.reporting.describe:
-            if role_of(name) in (Role.IDENTIFIER, Role.PRIVATE):
-                raise InputError(f"{name} identifies a case; leave it out of `describe=`")
-            if cells_of(self.table, name) is None:
-                raise InputError(
-                    f"{self.table.source} has no column {name}; correct `describe=`, or bring the "
-                    "column from another file with `join=`"
-                )
+        self.reporting.require_columns(self.table)
 
     @property
     def failed(self) -> int:

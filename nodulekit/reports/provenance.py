@@ -25,6 +25,7 @@ from nodulekit.storage import as_document, remove_stale, write_json
 
 FILE_NAME, COPIES_FOLDER = "provenance.json", "provenance-inputs"
 KIND, FORMAT_VERSION = "provenance", 1
+_READ_FROM_RESULTS = ("cv_predictions.csv", "test_predictions.csv", "repeats.csv")
 DISTRIBUTIONS = {
     "numpy": "numpy",
     "scipy": "scipy",
@@ -46,8 +47,8 @@ class Private:
     def files(self) -> list[Path]:
         if self.path is None:
             return []
-        found = [each for each in dict.fromkeys(read_with(self.path)) if each.is_file()]
-        return found or sorted(self.path.glob("*.csv"))
+        of_result = [self.path / name for name in _READ_FROM_RESULTS]
+        return list(filter(Path.is_file, dict.fromkeys([*read_with(self.path), *of_result])))
 
 
 @dataclass(frozen=True)

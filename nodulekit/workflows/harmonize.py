@@ -37,6 +37,7 @@ from nodulekit.models.training_range import SIZE_COLUMNS
 from nodulekit.progress import Progress, no_progress
 from nodulekit.reference.neurocombat import step_fitter
 from nodulekit.reports.harmonization import Findings, write_harmonization_report
+from nodulekit.reports.provenance import Call, Provenance
 from nodulekit.settings import DEFAULT_SEED, departures, differences
 from nodulekit.workflows.table_outputs import files_of, table_outputs
 
@@ -76,11 +77,13 @@ def harmonize(
     *,
     overwrite: bool = False,
     keep: Sequence[Path] = (),
+    call: Call | None = None,
 ) -> HarmonizeSummary:
     """`seed` draws the report's checks; the fit has no random step."""
     progress(0, 3)
     out, (raw, _), keep = Path(out), as_raw_table(table), [*files_of(table), *keep]
-    outputs = table_outputs(out, FILES, raw, (settings, seed, preset), overwrite, keep)
+    provenance = Provenance.of(call, raw)
+    outputs = table_outputs(out, FILES, provenance, (settings, seed, preset), overwrite, keep)
     if preset:
         settings = as_far_as_recorded(as_in_paper(settings), raw)
         raw = raw.with_features([name for name in raw.names if feature_class(name)] or raw.names)
@@ -109,6 +112,7 @@ def harmonize(
     )
     progress(2, 3)
     with outputs.writing():
+        provenance.write(out)
         summary = _write(findings, out)
     progress(3, 3)
     return summary
@@ -121,6 +125,7 @@ def apply_harmonizer(
     *,
     overwrite: bool = False,
     keep: Sequence[Path] = (),
+    call: Call | None = None,
 ) -> HarmonizeSummary:
     """A case that the harmonizer cannot place is left out, with the reason."""
     out, keep = Path(out), [*files_of(table), *keep]
@@ -132,7 +137,8 @@ def apply_harmonizer(
         table = source_for(harmonizer, as_source(table))
     raw, _ = as_raw_table(table)
     _require_same_extraction(harmonizer, raw)
-    outputs = table_outputs(out, FILES, raw, harmonizer.to_dict(), overwrite, keep)
+    provenance = Provenance.of(call, raw)
+    outputs = table_outputs(out, FILES, provenance, harmonizer.to_dict(), overwrite, keep)
     lacking = set(image_features(raw, harmonizer.settings.covariates)) - set(harmonizer.names)
     harmonizer = harmonizer.with_sites_of(raw)
     result = harmonizer.apply(with_size_kept(raw, [n for n in raw.names if n not in lacking]))
@@ -143,6 +149,7 @@ def apply_harmonizer(
         warnings.append(f"Features that the harmonizer lacks are left out: {first_few(others, 3)}.")
     raw = raw.with_features(kept.names)
     with outputs.writing():
+        provenance.write(out)
         return _write(Findings(harmonizer, raw, kept, result.refused, tuple(warnings)), out)
 
 

@@ -114,10 +114,11 @@ def predict(
         nodules = _features_to_score(source, model)
         case_ids = nodules.case_ids.tolist()
         _require_facts(model, nodules)
+        reporting.require_columns(nodules)
         if model_path is None and nodules.predates_steady_features:
             model_path, model, told = FIRST_READY_MODEL, Model.load(FIRST_READY_MODEL), (OLD_TABLE,)
     pages = [Path(reports) / page_name(case_id) for case_id in case_ids] if reports else []
-    run = (model.settings, model.patients_digest, case_ids)
+    run = (model.settings, model.patients_digest, replace(reporting, call=None), case_ids)
     filters = out.with_suffix(f".{FILTERS_FILE}")
     provenance = Provenance.of(reporting.call)
     files = [out, report, *validation, filters, *provenance.files(out.parent, f"{out.stem}.")]

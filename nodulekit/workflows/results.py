@@ -18,6 +18,7 @@ from nodulekit.outputs import Outputs
 from nodulekit.reports.evaluation import write_evaluation_report
 from nodulekit.reports.findings import FIGURES_FOLDER, Basis, Findings, journal_files
 from nodulekit.storage import remove_stale, write_json
+from nodulekit.workflows.table_outputs import table_outputs
 
 MODEL_FILE, METRICS_FILE, REPORT_FILE = "model.json", "metrics.json", "report.html"
 FILES = (MODEL_FILE, METRICS_FILE, REPORT_FILE, VALIDATION_FILE, TEST_FILE, FILE_NAME)
@@ -29,13 +30,11 @@ def result_outputs(
     settings: Any,
     overwrite: bool,
     keep: Sequence[Path],
-    more_files: Sequence[Path] = (),
+    more_files: Sequence[str] = (),
 ) -> Outputs:
-    """The same values and settings are the same run, wherever the table lies by now."""
-    files = [out / name for name in FILES]
-    files += [*journal_files(out / FIGURES_FOLDER), *basis.provenance.files(out), *more_files]
-    run = (basis.provenance.table, settings, replace(basis.reporting, call=None))
-    return Outputs(files, run, overwrite, keep)
+    names = (*FILES, *journal_files(Path(FIGURES_FOLDER)), *more_files)
+    run = (settings, replace(basis.reporting, call=None))
+    return table_outputs(out, names, basis.provenance, run, overwrite, keep)
 
 
 def write_results(

@@ -60,7 +60,7 @@ def search(
     settings = replace(settings, training=training)
     keep = [*files_of(source), *keep]
     basis = Basis.of(table, reporting)
-    outputs = result_outputs(out, basis, settings, overwrite, keep, [out / RANKING_FILE])
+    outputs = result_outputs(out, basis, settings, overwrite, keep, [RANKING_FILE])
     seen, test, left_out = split_off_test_set(table, settings.test_where)
     notes += seen.remarks
     if idle := np.count_nonzero(seen.labels < 0):

@@ -96,8 +96,7 @@ def study(
     table, settings = replace(materials.table, source="the table"), materials.settings
     materials = replace(materials, table=table)
     provenance = Provenance.of(call, table)
-    names += [str(path.relative_to(out)) for path in provenance.files(out)]
-    outputs = table_outputs(out, names, table, (settings, splits), overwrite, keep)
+    outputs = table_outputs(out, names, provenance, (settings, splits), overwrite, keep)
 
     store, runs = ResultStore(out, table, settings), {}
     seconds = SECONDS_A_FRACTION * len(settings.fractions)

@@ -1,13 +1,13 @@
 """The protected outputs of a workflow that reads a feature table."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from nodulekit.cohort.feature_tables import AnyTable, as_source
 from nodulekit.features.table import FeatureTable
 from nodulekit.outputs import Outputs
+from nodulekit.reports.provenance import Provenance
 
 
 def files_of(source: AnyTable) -> list[Path]:
@@ -19,12 +19,12 @@ def files_of(source: AnyTable) -> list[Path]:
 
 def table_outputs(
     out: Path,
-    names: Sequence[str],
-    table: FeatureTable,
+    names: Iterable[Path | str],
+    provenance: Provenance,
     settings: Any,
     overwrite: bool,
     keep: Iterable[Path],
 ) -> Outputs:
     """The same values and settings are the same run, wherever the table lies by now."""
-    run = (replace(table, source=""), settings)
-    return Outputs([out / name for name in names], run, overwrite, keep)
+    files = [*(out / name for name in names), *provenance.files(out)]
+    return Outputs(files, (provenance.table, settings), overwrite, keep)
