@@ -39,6 +39,8 @@ class Outputs:
         self._files = {fingerprint(relative(file, first.parent)): file for file in files}
         self._run, self._overwrite = fingerprint(__version__, run), overwrite
         _refuse_inputs(files, keep)
+        for folder in filter(os.path.isfile, {file.parent for file in files}):
+            raise InputError(f"{folder} is a file, where a folder is needed; choose another name")
         self._earlier_files()
 
     @contextlib.contextmanager

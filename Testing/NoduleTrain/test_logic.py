@@ -17,6 +17,8 @@ from Testing.NoduleHarmonize.sites import command, results_in, saved, sites
 from Testing.NoduleTrain.cohorts import add_nodule, commands_row
 from Testing.scene.mrml import motion, new_scene, put_under, saved_and_reopened
 
+pytestmark = pytest.mark.usefixtures("undrawn_figures")
+
 
 @pytest.fixture
 def logic():

@@ -17,6 +17,8 @@ from nodulekit.phantoms.scan import make_phantom
 from nodulekit.phantoms.settings import PhantomSettings
 from Testing.segmentation.trials import stored_otherwise
 
+pytestmark = pytest.mark.usefixtures("undrawn_figures")
+
 PHANTOM = make_phantom(PhantomSettings(diameter_mm=12, irregularity=0.4))
 
 

@@ -16,6 +16,8 @@ from nodulekit.errors import InputError
 from Testing.commands import nodulekit
 from Testing.models.tables import risk_table, saved
 
+pytestmark = pytest.mark.usefixtures("undrawn_figures")
+
 TABLE = """case_id,manufacturer,slice_thickness,scan_date,size<6,band,original_glcm_Id
 a,Siemens,1.25,31.01.2019,yes,<6,0.1
 b,GE,2.50,01.02.2020,no,6-8,0.2

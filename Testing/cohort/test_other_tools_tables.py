@@ -17,6 +17,8 @@ from nodulekit.features.roles import known_name
 from Testing import commands
 from Testing.models.tables import risk_table, saved
 
+pytestmark = pytest.mark.usefixtures("undrawn_figures")
+
 NAMES = ("original_glcm_Id", "wavelet-LLH_glcm_MCC", "log-sigma-3-0-mm-3D_firstorder_Mean")
 VALUES = np.array([[0.5, 0.25, -70.5], [1.5, 0.75, 12], [2.5, 0.125, 3]])
 IDS = ["007", "n2", "n3"]

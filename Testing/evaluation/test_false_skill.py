@@ -14,6 +14,8 @@ from nodulekit.features.table import SliceTable
 from Testing.commands import nodulekit
 from Testing.models.tables import risk_table, saved
 
+pytestmark = pytest.mark.usefixtures("undrawn_figures")
+
 
 def noise(count=80, features=30, seed=0):
     return risk_table(count, features, signal=0, seed=seed, nodules_a_patient=1)

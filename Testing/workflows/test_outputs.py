@@ -13,6 +13,8 @@ from nodulekit.workflows.train import train
 from Testing.commands import nodulekit
 from Testing.NoduleHarmonize.sites import saved, sites
 
+pytestmark = pytest.mark.usefixtures("undrawn_figures")
+
 QUICK = {
     "harmonize": ["--batch", "kvp"],
     "train": ["--model", "lasso-svm", "--folds", "2"],
@@ -56,12 +58,15 @@ def words_of(command, table, results, out):
 def test_every_file_that_a_command_writes_is_spared_if_it_is_the_users(
     command, table, results, tmp_path, capsys
 ):
-    names = [path.name for path in (results / command).glob("[!.]*")]
-    assert len(names) >= 3
-    for name in names:
-        (tmp_path / name).write_text("mine")
-        assert_refused(tmp_path, capsys, name, *words_of(command, table, results, tmp_path))
-        (tmp_path / name).unlink()
+    written = (results / command).rglob("[!.]*")
+    # A figure's three files are listed together, so one stands for them.
+    paths = [tmp_path / path.relative_to(results / command) for path in written]
+    assert len(paths) >= 3
+    for path in sorted(path for path in paths if path.suffix not in (".svg", ".png")):
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("mine")
+        assert_refused(tmp_path, capsys, path.name, *words_of(command, table, results, tmp_path))
+        path.unlink()
 
 
 @pytest.mark.parametrize("command", [*QUICK, "predict"])

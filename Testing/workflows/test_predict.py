@@ -11,6 +11,8 @@ from Testing.commands import nodulekit
 from Testing.held_out import is_held_out
 from Testing.imaging.dicom_builders import save, slices_of
 
+pytestmark = pytest.mark.usefixtures("undrawn_figures")
+
 
 def write_cases(path, box, images):
     header = ["case_id", "patient_id", "image"]

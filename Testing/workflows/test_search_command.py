@@ -140,6 +140,9 @@ def test_the_papers_preset_is_exhaustive_and_lists_what_the_user_changed(study, 
     [departures] = re.findall("Departures from.*", (tmp_path / "report.html").read_text("utf-8"))
     assert "grid width: 6," in departures
     assert "ranked by AUC" in departures
+    assert "scores the winner on the folds that chose it" in (tmp_path / "report.html").read_text(
+        "utf-8"
+    )
     assert "halving" not in departures
 
 

@@ -10,6 +10,8 @@ from nodulekit.models.model import Model
 from Testing.commands import nodulekit
 from Testing.models.tables import risk_table, saved
 
+pytestmark = pytest.mark.usefixtures("undrawn_figures")
+
 
 def metrics_of(folder, name="metrics.json"):
     return json.loads((folder / name).read_text("utf-8"))

@@ -11,8 +11,8 @@ _OF_OUTLINES = (
     "The lung mask keeps -950 to -300 HU in both lungs. The paper prints 950, and keeps only the "
     "larger component.",
     "Each axial slice of the lung mask is closed with a radius of half the box's longer edge, and "
-    "its holes are filled. The paper closes with a size of 5, which would leave most nodules "
-    "outside the mask.",
+    "its holes are filled. The paper closes with a size of 5, which cuts large nodules out of "
+    "the mask.",
 )
 _OF_BINS = (
     "Grey levels are bins of {:g} HU from -1024 HU in every nodule. The paper's Eq. 1 divides each "
