@@ -7,6 +7,7 @@ from scipy.sparse.csgraph import connected_components
 
 from nodulekit.cohort.tables.columns import first_few, patient_key
 from nodulekit.cohort.training_patients import STATED_ID
+from nodulekit.features.regression import quantiles_of
 from nodulekit.features.table import FeatureTable
 from nodulekit.imaging.volume import Floats
 from nodulekit.threads import one_blas_thread
@@ -97,32 +98,31 @@ def _points(values: Floats) -> tuple[Indices, Floats, float]:
     rows = np.flatnonzero(np.isnan(values).sum(axis=1) <= MOST_MISSING * values.shape[1])
     if len(rows) < 2 or not values.size:
         return rows, np.empty((len(rows), 0)), 0
-    low, middle, high = np.nanpercentile(values[rows], (10, 50, 90), axis=0)
+    low, middle, high = quantiles_of(values[rows], (0.1, 0.5, 0.9))
     varies = high > low
     points = np.nan_to_num((values[rows] - middle)[:, varies] / (high - low)[varies])
-    steps = np.diff(np.sort(points, axis=0), axis=0)
-    smallest = np.where(steps > 0, steps, np.inf).min(axis=0)
-    return rows, points, float(_distance(smallest)) if varies.any() else 0
+    steps = np.diff(np.sort(np.ascontiguousarray(points.T)))
+    smallest = np.where(steps > 0, steps, np.inf).min(axis=1)
+    return rows, np.ascontiguousarray(points), float(_distance(smallest)) if varies.any() else 0
 
 
 def _distance(differences: Floats) -> Floats:
     """Square roots are averaged, so a few features that differ a lot do not hide a copy."""
-    return np.asarray(np.sqrt(np.abs(differences)).mean(axis=-1) ** 2)
+    roots = np.sqrt(np.abs(differences), dtype=np.float32)
+    return np.asarray(roots.mean(axis=-1) ** 2, dtype=np.float64)
 
 
 @one_blas_thread()
 def _nearest(points: Floats, patient: Indices, count: int) -> tuple[Indices, Floats]:
     """Each row's nearest rows of other patients, with their distances, the nearest first."""
     # Candidates come from a product of matrices, in which long tails must not drown the rest.
-    tamed = np.arcsinh(points)
-    halves, found, distances = (tamed**2).sum(axis=1) / 2, [], []
-    step = max(1, _DISTANCES_AT_ONCE // max(len(points), count * points.shape[1]))
-    for start in range(0, len(points), step):
-        part = slice(start, start + step)
+    tamed = np.arcsinh(points.astype(np.float32))
+    halves, found = (tamed**2).sum(axis=1) / 2, []
+    for part in np.array_split(np.arange(len(points)), len(points) ** 2 // _DISTANCES_AT_ONCE + 1):
         rough = halves - tamed[part] @ tamed.T
         rough[patient[part, None] == patient] = np.inf
-        near = np.argpartition(rough, count - 1, axis=1)[:, :count]
-        exact = _distance(points[near] - points[part, None])
-        found.append(np.take_along_axis(near, exact.argsort(axis=1), axis=1))
-        distances.append(np.sort(exact, axis=1))
-    return np.vstack(found), np.vstack(distances)
+        found.append(np.argpartition(rough, count - 1, axis=1)[:, :count])
+    near = np.vstack(found)
+    # Row by row, the differences stay in the processor's cache.
+    exact = np.array([_distance(points[near[row]] - own) for row, own in enumerate(points)])
+    return np.take_along_axis(near, exact.argsort(axis=1), axis=1), np.sort(exact, axis=1)

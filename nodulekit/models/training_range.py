@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from nodulekit.features.regression import quantiles_of
 from nodulekit.features.roles import CONFIRMED
 from nodulekit.features.table import FeatureTable
 from nodulekit.harmonization.protocols import as_number
@@ -51,7 +52,7 @@ class TrainingRange:
     @classmethod
     def of(cls, raw: FeatureTable, inputs: Floats) -> Self:
         kinds = set(raw.cells(OUTLINE_COLUMN).tolist()) & OUTLINE_KINDS.keys()
-        features = np.nanquantile(inputs, [0, 0.5, 1], axis=0)
+        features = quantiles_of(inputs, [0, 0.5, 1])
         spans = _span(sizes_mm(raw)), _span(thicknesses_mm(raw))
         widest_mm = float(np.nanmax(_pixels_mm(raw), initial=WIDEST_CT_PIXEL_MM))
         return cls(*spans, tuple(sorted(kinds)), features, widest_mm)
@@ -158,7 +159,8 @@ def _plain_numbers(table: FeatureTable, name: str) -> Floats:
     """NaN for an absent column, and for a cell such as "thin" or "<6"."""
     if name in table.names:
         return table.numbers(name)
-    return np.array([as_number(cell) for cell in table.cells(name).tolist()], dtype=np.float64)
+    distinct, rows = np.unique(table.cells(name), return_inverse=True)
+    return np.array([as_number(cell) for cell in distinct.tolist()], dtype=np.float64)[rows]
 
 
 def _span(values: Floats) -> Span | None:

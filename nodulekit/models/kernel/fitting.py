@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import linalg
 
 from nodulekit.features.anchored_names import STEADY_DIAMETER
-from nodulekit.features.regression import KernelRegression, centred_ranks, similarity
+from nodulekit.features.regression import KernelRegression, centred_ranks, quantiles_of, similarity
 from nodulekit.features.roles import numbers_of
 from nodulekit.features.table import FeatureTable
 from nodulekit.imaging.volume import Floats
@@ -72,7 +72,7 @@ def fit_kernel(
     terms = [name for name in table.names if is_term(name, clinical)]
     names = usable_features(table, without=terms)
     values = table.matrix(names)
-    quantiles = _quantiles(values)
+    quantiles = quantiles_of(values, np.linspace(0, 1, QUANTILES))
     ranks = centred_ranks(values, quantiles)
     ridge, unseen = _best_ridge(ranks, quantiles, wanted, inner_folds(table, seed), seed)
     kept, [regression] = _regressions(ranks, quantiles, wanted, [ridge], seed)
@@ -103,14 +103,6 @@ def _size_column(table: FeatureTable, names: Sequence[str], may_add_size: bool) 
         if lengths is not None and np.all(lengths > 0) and np.ptp(lengths) > 0:
             return [SIZES[0]]
     return [name for name in SIZES if name in names][:1]
-
-
-def _quantiles(values: Floats) -> Floats:
-    """As `np.nanquantile` gives them, which takes ten times as long."""
-    ordered = np.sort(np.ascontiguousarray(values.T), axis=1)
-    places = np.outer((~np.isnan(ordered)).sum(axis=1) - 1, np.linspace(0, 1, QUANTILES))
-    low, high = (np.take_along_axis(ordered, f(places).astype(int), 1) for f in (np.floor, np.ceil))
-    return np.maximum.accumulate((low + (high - low) * (places % 1)).T)
 
 
 def _best_ridge(
@@ -148,7 +140,7 @@ def _regressions(
         ]
 
     [even] = fits(np.ones(len(kept)), [RELEVANCE_RIDGE])
-    steepness = np.sqrt((even.slopes(ranks * even.relevance) ** 2).mean(axis=0))
+    steepness = np.sqrt((even.slopes(even.centres) ** 2).mean(axis=0))
     return kept, fits(steepness + 1e-12, ridges)
 
 
@@ -156,7 +148,8 @@ def _most_related(ranks: Floats, wanted: Floats) -> NDArray[np.int64]:
     """By a straight or a U-shaped relation. The square of a rank has the variance 0.8."""
     if ranks.shape[1] <= MOST_FEATURES:
         return np.arange(ranks.shape[1])
-    explained = (wanted @ ranks) ** 2 + (wanted @ ranks**2) ** 2 / 0.8
+    straight, curved = wanted @ ranks, np.einsum("i,ij,ij->j", wanted, ranks, ranks)
+    explained = straight**2 + curved**2 / 0.8
     return np.sort(np.argsort(-explained, kind="stable")[:MOST_FEATURES])
 
 
