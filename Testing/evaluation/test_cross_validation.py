@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import balanced_accuracy_score, f1_score
+from sklearn.model_selection import StratifiedGroupKFold
 
 from nodulekit.errors import InputError
 from nodulekit.evaluation.cross_validation import cross_validate
@@ -49,6 +50,17 @@ def test_a_seed_gives_the_same_folds_with_every_scikit_learn():
         "".join(map(str, patient_folds(risk_table(40), 4, seed=7)))
         == "3322002233333322330000112200111100112211"
     )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_folds_are_those_of_scikit_learn(seed):
+    table = risk_table(90, seed=seed, nodules_a_patient=1 + seed % 4)
+    patient = np.unique(table.patient_ids, return_inverse=True)[1]
+    groups = np.random.RandomState(seed).permutation(patient.max() + 1).argsort()[patient]
+    ours = patient_folds(table, 5, seed)
+    splits = StratifiedGroupKFold(5).split(table.labels, table.labels, groups)
+    for fold, (_, test) in enumerate(splits):
+        assert np.flatnonzero(ours == fold).tolist() == test.tolist()
 
 
 def test_one_class_is_refused_with_the_counts():

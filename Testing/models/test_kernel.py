@@ -9,9 +9,10 @@ from sklearn.kernel_ridge import KernelRidge
 from nodulekit.errors import InputError
 from nodulekit.evaluation.metrics import auc
 from nodulekit.features.regression import KernelRegression
-from nodulekit.models.inner import ThresholdSettings
+from nodulekit.models.inner import ThresholdSettings, thresholds
 from nodulekit.models.kernel.fitting import (
     MAX_CENTRES,
+    MOST_FEATURES,
     fit_kernel,
     without_training_rows,
 )
@@ -158,3 +159,38 @@ def test_rows_cannot_be_solved_for_from_the_centres():
     regression = KernelRegression(unit, np.ones(5), ranks, random.normal(size=60))
     first, second = (without_training_rows(regression, each, 0) for each in (ranks, other))
     np.testing.assert_allclose(first.centres, second.centres, atol=1e-6)
+
+
+def with_size(table, column):
+    """That feature becomes the diameter."""
+    names = list(table.names)
+    names[column] = "original_shape_Maximum2DDiameterSlice"
+    return replace(table, names=tuple(names))
+
+
+@pytest.mark.parametrize(("size_column", "most_lost"), [(0, 0.015), (1, 0.15)])
+def test_twenty_cases_keep_up_with_size_and_still_learn_where_it_tells_nothing(
+    size_column, most_lost, fresh
+):
+    fresh = with_size(fresh.rows(np.arange(1000)), size_column)
+    tables = (with_size(risk_table(20, signal=3, seed=seed), size_column) for seed in range(10))
+    reached = np.mean([auc(fresh.labels, fit_kernel(each).scores(fresh)) for each in tables])
+    assert reached > auc(fresh.labels, fresh.values[:, 0]) - most_lost
+
+
+def test_one_unlucky_malignant_nodule_does_not_set_the_threshold():
+    scores = np.linspace(0.02, 0.98, 48)
+    labels = ((scores > 0.5) | (scores == 0.02)).astype(int)
+    sensitive, balanced = thresholds(scores, labels, ThresholdSettings())
+    assert np.mean(scores[labels == 0] < sensitive) > 0.4
+    assert balanced == labels.mean()
+    assert thresholds(scores, labels, ThresholdSettings(1))[0] == 0.02
+
+
+def test_a_thousand_columns_are_screened_inside_the_inner_folds_too():
+    signal, noise = (fit_kernel(risk_table(150, 1000, signal=each)) for each in (3, 0))
+    fresh = risk_table(300, 1000, signal=3, seed=9)
+    assert len(signal.feature_names) == MOST_FEATURES
+    assert auc(fresh.labels, signal.scores(fresh)) > 0.6
+    assert noise.slope < signal.slope
+    assert np.abs(noise.scores(fresh) - 0.5).max() < 0.25

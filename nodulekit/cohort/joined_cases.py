@@ -31,7 +31,8 @@ def read_joined_cases(path: Path, join: Path, naming: Naming) -> list[Case]:
     cases = read_cases(path, own)
     extra = with_named_ids(read_user_table(join, naming.join_sheet, "join_sheet"), naming)
     table = joined(columns_of(cases, str(path)), with_unread_label(extra, of_join))
-    columns = as_named(table, of_join).without_columns("case_id").columns
+    columns = dict(as_named(table, of_join).columns)
+    del columns["case_id"]
     return [
         replace(each, columns={name: str(cells[row]) for name, cells in columns.items()})
         for row, each in enumerate(cases)

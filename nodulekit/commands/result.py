@@ -9,7 +9,10 @@ from nodulekit.settings import Settings
 if TYPE_CHECKING:
     from nodulekit.evaluation.summary import Evaluation
 
-FIGURES = ("auc", "size_auc", "sensitivity", "specificity")
+FIGURES = (
+    *("auc", "size_auc", "sensitivity", "specificity"),
+    *("balanced_sensitivity", "balanced_specificity"),
+)
 OUTSIDE, FAILED = "outside", "failed"
 FAILURES_SHOWN = 5
 
@@ -86,8 +89,15 @@ def evaluated(*evaluations: "Evaluation | None") -> Result:
         for name in FIGURES
         if performance and (estimate := getattr(performance, name))
     )
+    of_parts = (
+        Figure(each.kind, "all", part.performance.nodules, name, found.value, found.low, found.high)
+        for each in made
+        for key, part in each.parts.items()
+        for name, found in ((f"{key}_auc", part.performance.auc), (f"auc_minus_{key}", part.gain))
+        if found
+    )
     return Result(
-        figures=tuple(figures),
+        figures=(*figures, *of_parts),
         headline=tuple(line for each in made for line in each.lines()),
         notes=tuple(caution for each in made for caution in each.cautions()),
     )

@@ -55,7 +55,5 @@ def _score_folds(
     except InputError as error:
         if len(wanted) > 1:
             return [_score_folds([fold], shared)[0] for fold in wanted]
-        nothing = np.full(len(tests[0]), np.nan)
-        cause = dict.fromkeys(tests[0].case_ids.tolist(), f"its fold gave no model: {error}")
-        return [Outcomes(tests[0], nothing, nothing > 0, cause)]
+        return [Outcomes.unscored_for(tests[0], f"its fold gave no model: {error}")]
     return [outcomes_of(fit.model, test) for fit, test in zip(fits, tests, strict=True)]

@@ -12,7 +12,7 @@ from nodulekit.models.facts import Fact
 from nodulekit.models.linear import LinearTerms, probability
 from nodulekit.models.penalized import fit_logistic
 
-# A larger coefficient or error for one standard deviation means that the fit has no optimum.
+# A larger coefficient or error for one standard deviation means that its best value is infinite.
 MOST_LOG_ODDS = 15
 
 
@@ -21,7 +21,7 @@ class OddsRatio:
     """`in_model` is what the score uses. A penalized coefficient has no valid interval.
 
     `refitted` has one, but it ignores that the LASSO chose the image features from the same data.
-    It is None if the terms separate the classes or repeat each other.
+    It is None for a term that separates the classes, and if the terms repeat each other.
     """
 
     name: str
@@ -38,31 +38,34 @@ def odds_ratios(terms: LinearTerms, facts: tuple[Fact, ...], rows: FeatureTable)
     for index, name in enumerate(terms.names):
         scale = terms.scale[index]
         if fact := fact_of.get(name):
-            step, per = 1 / scale, f"against {fact.categories[0]}" if fact.categories else "per 1"
+            step, per = (
+                1 / scale,
+                f"against {fact.categories[0]}" if fact.categories else "per unit",
+            )
         elif terms.floors[index]:
             step, per = 1, f"per SD (times {2**scale:.3g})"
         else:
             step, per = 1, f"per SD ({scale:.3g})"
-        with np.errstate(over="ignore"):
-            refitted = None if refit is None else Estimate(*np.exp(step * refit[index]).tolist())
-            in_model = float(np.exp(step * terms.weights[index]))
+        limits = np.exp(step * refit[index]).tolist()
+        refitted = None if np.isnan(limits).any() else Estimate(*limits)
+        in_model = float(np.exp(step * terms.weights[index]))
         ratios.append(OddsRatio(name, per, in_model, refitted))
     return ratios
 
 
-def _refit(columns: Floats, labels: NDArray[np.int64], patients: Texts) -> Floats | None:
+def _refit(columns: Floats, labels: NDArray[np.int64], patients: Texts) -> Floats:
     """Each term's coefficient and Wald limits, with the sandwich variance for clusters."""
     names, owner = np.unique(patients, return_inverse=True)
     rows, terms = columns.shape
     if len(names) <= terms or np.linalg.matrix_rank(columns) < terms:
-        return None
+        return np.full((terms - 1, 3), np.nan)
     weights = fit_logistic(columns, labels, 1e-8)
     risks = probability(columns @ weights)
     bread = np.linalg.pinv((columns.T * (risks * (1 - risks))) @ columns, 0, hermitian=True)
-    if not (np.abs(weights).max() < MOST_LOG_ODDS and np.diag(bread).max() < MOST_LOG_ODDS**2):
-        return None
+    is_finite = (np.abs(weights) < MOST_LOG_ODDS) & (np.abs(np.diag(bread)) < MOST_LOG_ODDS**2)
     by_patient = np.zeros((len(names), terms))
     np.add.at(by_patient, owner, columns * (labels - risks)[:, None])
     correction = len(names) / (len(names) - 1) * (rows - 1) / (rows - terms)
     errors = np.sqrt(correction * ((by_patient @ bread) ** 2).sum(axis=0))
-    return np.asarray(weights[:, None] + np.outer(errors, [0, -Z_95, Z_95]))[1:]
+    limits = weights[:, None] + np.outer(errors, [0, -Z_95, Z_95])
+    return np.where(is_finite[:, None], limits, np.nan)[1:]

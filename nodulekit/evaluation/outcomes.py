@@ -29,6 +29,11 @@ class Outcomes:
     balanced_positive: NDArray[np.bool_] | None = None
     """The predictions at the balanced threshold, if the model has one."""
 
+    @classmethod
+    def unscored_for(cls, table: FeatureTable, cause: str) -> "Outcomes":
+        nothing = np.full(len(table), np.nan)
+        return cls(table, nothing, nothing > 0, dict.fromkeys(table.case_ids.tolist(), cause))
+
     def rows(self, which: NDArray[np.bool_]) -> "Outcomes":
         table = self.table.rows(which)
         unscored = {case: self.unscored[case] for case in table.case_ids if case in self.unscored}

@@ -40,6 +40,9 @@ class Performance:
     balanced_accuracy: Estimate | None
     f1: Estimate | None
     slice_index: Estimate | None = None
+    balanced_sensitivity: Estimate | None = None
+    balanced_specificity: Estimate | None = None
+    """These two hold at the balanced threshold, if the model has one."""
 
 
 def performance(outcomes: Outcomes, seed: int) -> Performance:
@@ -49,6 +52,10 @@ def performance(outcomes: Outcomes, seed: int) -> Performance:
     malignant, right = labels == 1, said == (labels == 1)
     sensitivity, specificity = (proportion(right[s], patients[s]) for s in (malignant, ~malignant))
     gain = auc_difference(labels[sized], scores[sized], sizes[sized], patients[sized], seed)
+    balanced: list[Estimate | None] = [None, None]
+    if scored.balanced_positive is not None:
+        agrees = scored.balanced_positive == malignant
+        balanced = [proportion(agrees[s], patients[s]) for s in (malignant, ~malignant)]
     return Performance(
         nodules=len(labels),
         patients=len(set(patients)),
@@ -65,6 +72,8 @@ def performance(outcomes: Outcomes, seed: int) -> Performance:
         balanced_accuracy=sensitivity and specificity and _mean_of(sensitivity, specificity),
         f1=_f1(proportion(right[malignant | said], patients[malignant | said])),
         slice_index=_slice_index(scored, seed),
+        balanced_sensitivity=balanced[0],
+        balanced_specificity=balanced[1],
     )
 
 

@@ -1,11 +1,12 @@
 """All the figures of one evaluation, as the report shows them and metrics.json holds them."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
 from nodulekit.evaluation.outcomes import Outcomes
+from nodulekit.evaluation.parts import CLINICAL, Part
 from nodulekit.evaluation.performance import Performance, brier_score, performance, subgroups
 from nodulekit.evaluation.probabilities import Calibration, calibration_line, predictive_values
 from nodulekit.evaluation.shortcuts import shortcut_warnings
@@ -43,6 +44,8 @@ class Evaluation:
     prevalence: float | None = None
     ppv: Estimate | None = None
     npv: Estimate | None = None
+    parts: dict[str, Part] = field(default_factory=dict)
+    """The clinical and the radiomic model, if this one combines them."""
 
     @property
     def title(self) -> str:
@@ -84,6 +87,17 @@ class Evaluation:
                 }
                 lines.append(f"  {whom} ({figures.nodules}):")
                 lines += [f"    {name:12} {value}" for name, value in shown.items() if value]
+                if figures.balanced_sensitivity and figures.balanced_specificity:
+                    lines += [
+                        "    at the balanced threshold:",
+                        f"      sensitivity {figures.balanced_sensitivity}",
+                        f"      specificity {figures.balanced_specificity}",
+                    ]
+        for name, part in self.parts.items():
+            if part.performance.auc:
+                lines.append(f"  AUC of the {name} model: {part.performance.auc}")
+        if self.parts and (gain := self.parts[CLINICAL].gain):
+            lines.append(f"  The image adds {gain:+.3f} to the clinical model's AUC.")
         if self.overall.unscored:
             lines.append(f"  Without a score, and not counted: {self.overall.unscored}")
         return lines
@@ -96,7 +110,7 @@ class Evaluation:
         figures = {"evaluation": self.kind, **asdict(self.overall), "prevalence": self.prevalence}
         for name in ("ppv", "npv", "brier", "calibration"):
             figures[name] = getattr(self, name) and asdict(getattr(self, name))
-        figures |= by_group
+        figures |= by_group | {"parts": {name: part.to_dict() for name, part in self.parts.items()}}
         filters = [each.to_dict() for each in self.outcomes.table.filters]
         return figures | {"filters": filters, "warnings": self.cautions()}
 

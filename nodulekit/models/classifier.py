@@ -39,6 +39,8 @@ class Classifier(ABC):
     learns_numbers: ClassVar[bool] = False
     """Whether it can learn a numeric target in place of the labels."""
     is_calibrated: ClassVar[bool] = False
+    libraries: ClassVar[tuple[str, ...]] = ()
+    """What its training imports beside numpy and SciPy."""
     fits_at_once: ClassVar[int] = 1
     """How many tables `fit` should be given together."""
     seconds_a_row: ClassVar[float] = 0.0003

@@ -19,6 +19,7 @@ from nodulekit.reports.figures import picture
 from nodulekit.reports.findings import CHECKLISTS_FILE, FLOW_FIGURE, TABLE_ONE_FILE, Findings
 from nodulekit.reports.flow import write_flow
 from nodulekit.reports.methods import methods_paragraphs
+from nodulekit.reports.model_figures import model_figures
 from nodulekit.reports.page import write_page
 from nodulekit.reports.table_one import table_one
 
@@ -48,6 +49,7 @@ def evaluation_context(folder: Path, findings: Findings) -> dict[str, Any]:
         "left_out": findings.left_out,
         "provenance": findings.provenance,
         "features": _features_that_matter(model, table),
+        "learned": model_figures(folder, model, findings.training),
         "methods": methods_paragraphs(findings),
         "departures": changed_settings(model),
         "readings": readings(model),

@@ -12,6 +12,7 @@ from nodulekit.evaluation.summary import Evaluation
 from nodulekit.models.training_range import sizes_mm
 from nodulekit.reports.figures import (
     BLUE,
+    COLOURS,
     DASHES,
     GREEN,
     GREY,
@@ -63,6 +64,11 @@ def _roc(stem: Path, evaluation: Evaluation, seed: int) -> str:
         ("Model", slice(None), scores, overall.auc, BLUE),
         ("Early scans", early, scores, evaluation.early and evaluation.early.auc, GREEN),
         ("Size alone", ~np.isnan(sizes), sizes, overall.size_auc, "black"),
+        *(
+            (name.capitalize(), ~np.isnan(own), own, part.performance.auc, colour)
+            for (name, part), colour in zip(evaluation.parts.items(), COLOURS[3:], strict=False)
+            for own in [part.outcomes.scores[~np.isnan(evaluation.outcomes.scores)]]
+        ),
     )
     curves = {
         name: (roc_points(labels[rows], values[rows]), auc, colour)

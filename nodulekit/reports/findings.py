@@ -21,7 +21,7 @@ FIGURES_FOLDER, RANKING_FILE = "figures", "results.csv"
 TABLE_ONE_FILE, CHECKLISTS_FILE = "table1.csv", "checklists.csv"
 EVALUATION_FIGURES = ("roc", "calibration", "decision_curve", "predictive_values")
 TEST_PREFIX, FLOW_FIGURE, SELECTION_FIGURE = "test_", "flow", "selection"
-MODEL_FIGURES: tuple[str, ...] = ()
+MODEL_FIGURES = ("coefficients", "odds_ratios", "nomogram")
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,10 @@ from nodulekit.reports.findings import Findings
 from nodulekit.reports.provenance import software_versions
 
 MOST_NAMES = 12
+PARTS = (
+    "A clinical model (logistic regression on the clinical variables) and a radiomic model (the "
+    "same method without them) were trained and tested on the same patients as the combined model."
+)
 
 
 def methods_paragraphs(findings: Findings) -> dict[str, str]:
@@ -26,6 +30,7 @@ def methods_paragraphs(findings: Findings) -> dict[str, str]:
     versions = ", ".join(map(" ".join, software_versions(_libraries(findings)).items()))
     designs = [_design(each, model) for each in evaluations]
     new_sites = list(filter(None, map(_new_sites, evaluations)))
+    parts = [PARTS] * bool(evaluations[-1].parts)
     paragraphs = {
         "Selection of nodules": " ".join(map(str, provenance.filters)),
         "Outlines and features": _extraction(model),
@@ -35,7 +40,7 @@ def methods_paragraphs(findings: Findings) -> dict[str, str]:
         "Model": f"{model.classifier.describe(model.settings)} The final model was fitted to "
         f"{model.nodules} nodules of {model.patients} patients, with random seed "
         f"{model.settings.seed}. Classes were not resampled.",
-        "Evaluation": " ".join([*designs, _statistics(evaluations)]),
+        "Evaluation": " ".join([*designs, *parts, _statistics(evaluations)]),
         "Software": versions + ".",
     }
     return {heading: text for heading, text in paragraphs.items() if text}
@@ -45,8 +50,7 @@ def _libraries(findings: Findings) -> list[str]:
     """Scoring needs numpy alone, and the statistics SciPy."""
     model, harmonization = findings.model, findings.model.settings.harmonization
     trained_with = {
-        "sklearn": True,
-        "torch": model.classifier.reads_slices,
+        **dict.fromkeys(model.classifier.libraries, True),
         "neuroCombat": harmonization and harmonization.engine == "neurocombat",
     }
     return [

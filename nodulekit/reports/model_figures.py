@@ -17,7 +17,7 @@ PLOT_INCHES, ROW_INCHES = 2.6, 0.17
 
 def model_figures(folder: Path, model: Model, training: FeatureTable | None) -> dict[str, Any]:
     """Write those that the family has, and return what model_figures.html shows."""
-    shown: dict[str, Any] = {}
+    shown: dict[str, Any] = {"coefficients": None, "ratios": None}
     if training is None:
         return shown
     if coefficients := model.classifier.lasso_coefficients():

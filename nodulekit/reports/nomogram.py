@@ -90,9 +90,10 @@ def write_nomogram(stem: Path, nomogram: Nomogram) -> None:
     margins = (CHARACTER_INCHES * max(map(len, names)) + 0.1, 0.02)
     with journal_figure(stem, _numbers(nomogram), *size, margins=margins) as axes:
         strokes = []
+        categories = [n for n, axis in enumerate(nomogram.axes, 1) if axis.scale == "category"]
         for row, (name, (_, ticks, places)) in enumerate(zip(names, lines, strict=True)):
             axes.text(-6, row, literal(name), ha="right", va="center", fontsize=7)
-            strokes += _draw_line(axes, row, ticks, places)
+            strokes += _draw_line(axes, row, ticks, places, row in categories)
         axes.add_collection(LineCollection(strokes, colors="black", linewidths=0.6))
         unknown = [axis.unknown for axis in nomogram.axes]
         axes.plot(unknown, range(1, len(unknown) + 1), "o", color=BLUE, markersize=2.5)
@@ -100,19 +101,29 @@ def write_nomogram(stem: Path, nomogram: Nomogram) -> None:
         axes.set_axis_off()
 
 
-def _draw_line(axes: Any, row: int, ticks: Sequence[str], places: Floats) -> list[Any]:
-    """Label the ticks above the line, or below it where there is no room. Returns the strokes."""
-    if not len(places):
-        return []
-    strokes, free_from = [[(places.min(), row), (places.max(), row)]], {-1: -np.inf, 1: -np.inf}
-    for index in np.argsort(places, kind="stable"):
-        place, half = places[index], CHARACTER_POINTS * len(ticks[index]) / 2
-        if side := next((s for s in (-1, 1) if place - half >= free_from[s]), 0):
-            free_from[side] = place + half + GAP_POINTS
-            strokes.append([(place, row), (place, row + 0.1 * side)])
-            text = literal(ticks[index])
-            axes.text(place, row + 0.27 * side, text, ha="center", va="center", fontsize=6.5)
-    return strokes
+def _draw_line(
+    axes: Any, row: int, ticks: Sequence[str], places: Floats, is_category: bool
+) -> list[Any]:
+    """Label the ticks above the line, or below it where there is no room. Returns the strokes.
+
+    A number without room is left out. Categories without room are listed with their points.
+    """
+    sides, free_from = dict[int, int](), {-1: -np.inf, 1: -np.inf}
+    rising = np.argsort(places, kind="stable").tolist()
+    for index in rising:
+        half = CHARACTER_POINTS * len(ticks[index]) / 2
+        if side := next((s for s in (-1, 1) if places[index] - half >= free_from[s]), 0):
+            sides[index], free_from[side] = side, places[index] + half + GAP_POINTS
+    texts = [(places[i], side, ticks[i], "center") for i, side in sides.items()]
+    if is_category and len(sides) < len(ticks):
+        listed = ", ".join(f"{ticks[index]} = {places[index]:.0f}" for index in rising)
+        sides, texts = dict.fromkeys(rising, -1), [(0, 1, f"{listed} points", "left")]
+    for place, side, text, anchor in texts:
+        axes.text(place, row + 0.27 * side, literal(text), ha=anchor, va="center", fontsize=6.5)
+    line = [(place, row) for place in places[rising]]
+    return [line] * bool(line) + [
+        [(places[index], row), (places[index], row + 0.1 * side)] for index, side in sides.items()
+    ]
 
 
 def _numbers(nomogram: Nomogram) -> dict[str, Sequence[Any]]:

@@ -12,7 +12,7 @@ from nodulekit.cohort.baselines import baseline_columns
 from nodulekit.cohort.score_tables import TEST_FILE, VALIDATION_FILE
 from nodulekit.cohort.tables.csv_files import write_rows
 from nodulekit.cohort.training_patients import FILE_NAME, write_training_patients
-from nodulekit.evaluation.outcomes import Outcomes
+from nodulekit.evaluation.summary import Evaluation
 from nodulekit.models.model import Model
 from nodulekit.outputs import Outputs
 from nodulekit.reports.evaluation import write_evaluation_report
@@ -52,10 +52,10 @@ def write_results(
     tested = None
     for each in findings.evaluations:
         if each.kind == "test":
-            write_outcomes(out / TEST_FILE, each.outcomes, model)
+            write_outcomes(out / TEST_FILE, each, model)
             tested = each.to_dict()
         else:
-            write_outcomes(out / VALIDATION_FILE, each.outcomes, model, folds)
+            write_outcomes(out / VALIDATION_FILE, each, model, folds)
             metrics = each.to_dict()
     write_json(out / METRICS_FILE, metrics | {"test": tested})
     findings.provenance.write(out)
@@ -65,8 +65,9 @@ def write_results(
 
 
 def write_outcomes(
-    path: Path, outcomes: Outcomes, model: Model, folds: NDArray[np.int64] | None = None
+    path: Path, evaluation: Evaluation, model: Model, folds: NDArray[np.int64] | None = None
 ) -> None:
+    outcomes = evaluation.outcomes
     table, remarks = outcomes.table, outcomes.remarks | outcomes.unscored
     columns: dict[str, Sequence[object]] = {
         "case_id": table.case_ids.tolist(),
@@ -77,6 +78,7 @@ def write_outcomes(
         "label": table.column("label").tolist(),
         "patient_id": table.patient_ids.tolist(),
         **baseline_columns(table),
+        **{f"{name}_score": p.outcomes.scores.tolist() for name, p in evaluation.parts.items()},
         **({} if folds is None else {"fold": (folds + 1).tolist()}),
         "warnings": [remarks.get(case, "") for case in table.case_ids.tolist()],
     }

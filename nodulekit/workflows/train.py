@@ -17,11 +17,13 @@ from nodulekit.cohort.training_patients import (
 from nodulekit.errors import InputError
 from nodulekit.evaluation.cross_validation import cross_validate
 from nodulekit.evaluation.duplicates import with_patients_linked
-from nodulekit.evaluation.outcomes import outcomes_of
+from nodulekit.evaluation.outcomes import Outcomes, outcomes_of
+from nodulekit.evaluation.parts import Part, part_recipes
 from nodulekit.evaluation.splits import require_both_classes
 from nodulekit.evaluation.summary import Evaluation, evaluate
 from nodulekit.features.table import FeatureTable
 from nodulekit.harmonization.checks import fit_warnings
+from nodulekit.harmonization.combat import StepFitter
 from nodulekit.harmonization.groups import with_mode
 from nodulekit.harmonization.paper import as_far_as_recorded
 from nodulekit.harmonization.robust.columns import with_size_kept
@@ -39,7 +41,10 @@ from nodulekit.workflows.table_outputs import files_of
 
 @dataclass(frozen=True, eq=False)
 class TrainSummary:
-    """`test` is there if a test set was named. `notes` are what the user should know."""
+    """`test` is there if a test set was named. `notes` are what the user should know.
+
+    With clinical variables, each evaluation has the clinical and radiomic models as its `parts`.
+    """
 
     model: Model
     cross_validation: Evaluation
@@ -99,6 +104,14 @@ def train(
         model = replace(model, settings=replace(settings, folds=int(folds.max()) + 1))
     validation = evaluate("cross-validation", outcomes, model, reporting.prevalence)
     tested = evaluate_test_set(model, test, reporting.prevalence) if test else None
+    for name, (own, recipe) in part_recipes(table, settings).items():
+        found, _ = cross_validate(own, recipe, fitter, workers, progress)
+        validation.parts[name] = Part.of(found, outcomes, settings.seed)
+        if test and tested:
+            found = _tested_part(own, recipe, fitter, test)
+            tested.parts[name] = Part.of(found, tested.outcomes, settings.seed)
+        if np.isnan(found.scores).all():
+            notes.append(f"There is no {name} model: {next(iter(found.unscored.values()))}")
 
     evaluations = [each for each in (tested, validation) if each]
     findings = Findings(model, evaluations, basis, table, notes, left_out | fit.excluded)
@@ -117,6 +130,18 @@ def evaluate_test_set(
             f"no test nodule could be scored: {next(iter(outcomes.unscored.values()))}"
         )
     return evaluate("test", outcomes, model, prevalence)
+
+
+def _tested_part(
+    table: FeatureTable, settings: TrainingSettings, fitter: StepFitter | None, test: FeatureTable
+) -> Outcomes:
+    """A part that cannot be fitted has no scores, and does not stop the combined model."""
+    labelled = test.rows(test.labels >= 0)
+    try:
+        [fit] = fit_models([replace(table, source="the table")], settings, fitter)
+    except InputError as error:
+        return Outcomes.unscored_for(labelled, str(error))
+    return outcomes_of(fit.model.with_sites_of(test), labelled)
 
 
 def split_off_test_set(

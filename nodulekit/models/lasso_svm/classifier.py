@@ -32,6 +32,7 @@ class LinearClassifier(Classifier):
     """`feature_names` are those that the LASSO kept. The score is the SVM's decision function."""
 
     family, title, settings_field = "lasso-svm", "LASSO-SVM", "lasso"
+    libraries = ("sklearn",)
 
     feature_names: tuple[str, ...]
     mean: Floats

@@ -29,7 +29,7 @@ TIE_BREAK = 1e-7
 @dataclass(frozen=True, eq=False)
 class NetworkClassifier(Classifier):
     family, title, settings_field = "ffn", "slice network", "network"
-    reads_slices = True
+    reads_slices, libraries = True, ("torch",)
     fits_at_once, seconds_a_row = 8, 0.002
     threshold = MAJORITY
 
