@@ -10,6 +10,7 @@ from nodulekit.panel.dialogs import as_sentence
 from nodulekit.pipeline import Assessment, Nodule
 from nodulekit.screening.patient import Presence
 from nodulekit.segmentation.faults import Fault
+from nodulekit.segmentation.measurements import NODULE_TYPES
 from NoduleRadiomicsLib.read_wording import word
 
 
@@ -18,13 +19,15 @@ def size(result: Nodule) -> str:
     return f"{measured.long_axis_mm:.1f} \N{MULTIPLICATION SIGN} {measured.short_axis_mm:.1f}"
 
 
-def nodule_type(result: Nodule) -> str:
-    return word(result.measurements.nodule_type)
+def nodule_type(result: Nodule, state: NoduleState) -> str:
+    """The reader's choice counts before ours."""
+    chosen = state.columns.get("nodule_type", "")
+    return word(chosen if chosen in NODULE_TYPES else result.measurements.nodule_type)
 
 
-def headline(result: Nodule) -> str:
+def headline(result: Nodule, state: NoduleState) -> str:
     text = _("{size} mm, {type} mass") if result.measurements.is_mass else _("{size} mm, {type}")
-    return text.format(size=size(result), type=nodule_type(result))
+    return text.format(size=size(result), type=nodule_type(result, state))
 
 
 def measurements(result: Nodule) -> str:

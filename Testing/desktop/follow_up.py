@@ -116,6 +116,7 @@ def guidelines_on_a_real_chest(user):
     user.pick(ui.typeChoice, "non-solid")
     _look(user, "overruled")
     assert ui.lungRadsTitle.text.startswith("Lung-RADS 2")
+    assert ui.headline.text.endswith("non-solid")
     user.click(ui.copyButton)
     assert "Spiculated non-solid nodule" in slicer.app.clipboard().text()
     assert not user.errors

@@ -15,6 +15,7 @@ from nodulekit.panel.install import ensure_packages
 from nodulekit.panel.packages import DICOM_OUTPUT
 from nodulekit.scene.scans import scan_of
 from nodulekit.screening import sentences
+from nodulekit.screening.description import rounded
 from nodulekit.screening.reading import Reading
 from NoduleRadiomicsLib import marking, read_wording
 from NoduleRadiomicsLib.sections.base import Section
@@ -96,7 +97,7 @@ class GuidelinesSection(Section):
             if field.text != columns.get(column, ""):
                 field.text = columns.get(column, "")
             field.placeholderText = (
-                f"{float(used[column]):.3g}" if used.get(column) else _("unknown")
+                f"{rounded(float(used[column])):g}" if used.get(column) else _("unknown")
             )
         is_part_solid = used.get("nodule_type") == "part-solid" or bool(
             columns.get("solid_size_mm")

@@ -94,7 +94,7 @@ class MarkingSection(Section):
         return [
             nodule.name,
             wording.size(result),
-            wording.nodule_type(result),
+            wording.nodule_type(result, nodule.state),
             self._status(nodule, result),
         ]
 

@@ -48,7 +48,7 @@ class ResultSection(Section):
             ui.headline.text = _("Not seen on this scan") if nodule.is_unseen else _("No outline")
             say(ui.outlineWarning, as_sentence(str(follower.outcomes[nodule])))
         else:
-            ui.headline.text = wording.headline(result)
+            ui.headline.text = wording.headline(result, nodule.state)
             say(ui.outlineWarning, wording.flags(result, nodule.state))
         # The model may outline with another segmenter, and have doubts of its own.
         scored = self._scored[1].nodule if self._scored else None

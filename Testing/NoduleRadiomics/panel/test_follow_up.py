@@ -67,6 +67,8 @@ def test_nodules_are_found_confirmed_judged_and_kept_in_a_scene(user, found, tmp
     assert ui.riskText.text.count("%") == 2
     user.click(ui.copyButton)
     assert "4B" in qt.QApplication.clipboard().text()
+    user.pick(ui.typeChoice, "non-solid")
+    assert ui.headline.text.endswith("non-solid")
     user.click(ui.acceptButton)
     assert statuses(user)["Nodule 1"] == "growing"
     assert not ui.riskText.visible
