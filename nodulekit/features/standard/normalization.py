@@ -19,7 +19,7 @@ def normalized(scan: Volume, scale: float, limit_sd: float | None) -> Volume:
     count, total, squares = int(scan.size.prod()), 0.0, 0.0
     for slab in slabs(scan):
         values = slab.astype(np.float64).ravel()
-        total, squares = total + values.sum(), squares + values @ values
+        total, squares = total + values.sum(), squares + float(values @ values)
     spread = squares - total * total / count
     if not spread > 0:
         raise InputError("the scan cannot be normalized, as all its voxels are equal")

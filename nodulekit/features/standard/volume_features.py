@@ -59,7 +59,8 @@ def patch_features(patch: Patch, recipe: Recipe) -> FeatureValues:
     parts = list(_shape(outline[box], patch, recipe))
     if kept_voxels:
         parts += _intensities(patch, kept[box], (start, stop), recipe)
-    values, missing = dict.fromkeys(recipe.columns, math.nan), {}
+    values = dict.fromkeys(recipe.columns, math.nan)
+    missing: dict[str, str] = {}
     for part in parts:
         values |= part.values
         missing |= part.missing

@@ -49,7 +49,7 @@ def wavelet_bands(
     smooth = _wrapped(image, box[0] - passes * before, box[1] + passes * after)
     if smooth.dtype != np.float32:
         smooth = smooth.astype(np.float64, copy=False)
-    taps = _taps(wavelet, smooth.dtype.type)
+    taps = _taps(wavelet, smooth.dtype.name)
     bands: list[NDArray[Any]] = []
     for left in reversed(range(passes)):
         stack = smooth[None]
@@ -75,15 +75,15 @@ def _wrapped(image: Volume, start: Integers, stop: Integers) -> NDArray[Any]:
 
 
 @functools.cache
-def _taps(wavelet: str, dtype: type[np.floating[Any]]) -> NDArray[Any]:
+def _taps(wavelet: str, dtype: str) -> NDArray[Any]:
     """A row for each tap: its weight in the low-pass and in the high-pass filter."""
     dual = {"bior": "rbio", "rbio": "bior"}.get(wavelet[:4], wavelet[:4]) + wavelet[4:]
     low, high = (np.array(low_pass_taps()[name]) for name in (wavelet, dual))
     high = high[::-1] * (-1.0) ** np.arange(1, len(high) + 1)
     taps = np.column_stack([low, high])
-    if dtype is np.float32 and wavelet.startswith("coif"):
+    if dtype == "float32" and wavelet.startswith("coif"):
         # PyWavelets rounds a coiflet's taps before it scales them.
-        return np.asarray((taps / np.sqrt(2)).astype(dtype) * dtype(np.sqrt(2)))
+        return np.asarray((taps / np.sqrt(2)).astype(dtype) * np.float32(np.sqrt(2)))
     return taps.astype(dtype)
 
 
