@@ -17,6 +17,7 @@ def show_figures(title: Any, grid: Any, figures: Sequence[Figure]) -> None:
         "sensitivity": _("Sensitivity"),
         "specificity": _("Specificity"),
     }
+    figures = [figure for figure in figures if figure.name in names]
     shown = [name for name in names if any(figure.name == name for figure in figures)]
     kinds = list(dict.fromkeys(figure.evaluation for figure in figures))
     rows: dict[str, dict[str, str]] = {}
@@ -31,10 +32,48 @@ def show_figures(title: Any, grid: Any, figures: Sequence[Figure]) -> None:
     say(title, heading.format(evaluations="; ".join(map(_title, kinds))) if kinds else "")
 
 
+def show_parts(grid: Any, figures: Sequence[Figure]) -> None:
+    """The clinical, radiomic and combined models, if there are clinical variables."""
+    found = _overall(figures)
+    titles = {
+        "clinical_auc": _("Clinical model"),
+        "radiomic_auc": _("Radiomic model"),
+        "auc": _("Combined model"),
+        "auc_minus_clinical": _("The image adds"),
+        "auc_minus_radiomic": _("The clinical variables add"),
+    }
+    rows = [[title, with_interval(found[name])] for name, title in titles.items() if name in found]
+    grid.columnCount = 2
+    grid.setHorizontalHeaderLabels(["", _("AUC (95% interval)")])
+    stretch_column(grid, 0)
+    fill_grid(grid, rows if len(rows) > 1 else [])
+
+
+def balanced_point(figures: Sequence[Figure]) -> str:
+    found = _overall(figures)
+    rates = [found.get(f"balanced_{name}") for name in ("sensitivity", "specificity")]
+    text = _("At the balanced threshold, sensitivity is {} and specificity {}.")
+    return text.format(*map(with_interval, filter(None, rates))) if all(rates) else ""
+
+
+def with_interval(figure: Figure) -> str:
+    """A difference has its sign, and a third decimal, as it is often under 0.01."""
+    is_difference = figure.name.startswith(("auc_minus", "auc_difference"))
+    numbers = (figure.value, figure.low, figure.high)
+    return _("{} ({} to {})").format(
+        *(f"{n:+.3f}" if is_difference else f"{n:.2f}" for n in numbers)
+    )
+
+
+def _overall(figures: Sequence[Figure]) -> dict[str, Figure]:
+    """Those of all nodules in the first evaluation, which is the test set if there is one."""
+    overall = [each for each in figures if each.rows == "all"]
+    return {each.name: each for each in overall if each.evaluation == overall[0].evaluation}
+
+
 def headline(figures: Sequence[Figure]) -> str:
     """The AUC over all nodules, beside size alone. The study's arms are only in the grid."""
-    overall = [each for each in figures if each.rows == "all"]
-    found = {each.name: each for each in overall if each.evaluation == overall[0].evaluation}
+    found = _overall(figures)
     if (auc := found.get("auc")) is None:
         return _("The figures are under Result.")
     text = _("{title}: AUC {value:.2f} ({low:.2f} to {high:.2f}).").format(
@@ -42,6 +81,8 @@ def headline(figures: Sequence[Figure]) -> str:
     )
     if size := found.get("size_auc"):
         text += " " + _("Size alone: {value:.2f}.").format(value=size.value)
+    if gain := found.get("auc_minus_clinical"):
+        text += " " + _("The image adds {value}.").format(value=with_interval(gain))
     return text
 
 
@@ -62,7 +103,7 @@ def _row_title(figure: Figure) -> str:
         return figure.rows.capitalize()
     is_early = figure.rows == "early"
     if figure.evaluation == "test":
-        text = _("Test set, early ({count})") if is_early else _("Test set ({count})")
+        text = _("Test set, early") if is_early else _("Test set")
     else:
-        text = _("Early scans ({count})") if is_early else _("All nodules ({count})")
-    return text.format(count=figure.nodules)
+        text = _("Early scans") if is_early else _("All nodules")
+    return f"{text}\n({figure.nodules})"

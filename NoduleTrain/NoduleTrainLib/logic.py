@@ -4,6 +4,7 @@
 command of the same name, as keywords: `model="lasso-svm", batch=["kvp"]`.
 """
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from nodulekit.cohort.tables.columns import checked_cells
 from nodulekit.cohort.tables.csv_files import read_rows
+from nodulekit.commands.options.reading import as_list
 from nodulekit.commands.result import Result
 from nodulekit.errors import InputError, NodulekitError
 from nodulekit.models.model import Model, is_ready_model, model_file
@@ -45,9 +47,12 @@ from NoduleTrainLib.scoring import NoduleScore
 
 MODEL = "Model"
 SCORE, TRAINING, PREDICTION = "score", "training", "prediction"
+COMPARISON, ROBUSTNESS = "comparison", "robustness"
+DIFFERENCES, CURVES, ICC = "DifferencesTable", "ComparisonChart", "IccTable"
 SCORED_NODULE = "ScoredNodule"
 FIGURES, ROC, RANKING, SCORES = "FiguresTable", "RocChart", "RankingTable", "ScoresTable"
 NODES_OF = {SCORE: (), TRAINING: (FIGURES, ROC, RANKING), PREDICTION: (SCORES,)}
+NODES_OF |= {COMPARISON: (DIFFERENCES, CURVES), ROBUSTNESS: (ICC,)}
 KEPT = ("command", "out", "figures", "notes", "report", "models", "counts")
 SETTINGS_SHOWN = 200
 
@@ -95,12 +100,17 @@ class NoduleTrainLogic(SceneLogic):
         nodule = self._nodule(nodule)
         self._clear(SCORE)
         if columns:
-            nodule.change(columns=nodule.state.columns | checked_cells(columns))
+            self.setColumns(nodule, **columns)
         score = scoring.score(nodule_input(nodule), self.modelPath())
         parameters = self.getParameterNode()
         parameters.SetNodeReferenceID(SCORED_NODULE, nodule.node.GetID())
         write_state(parameters, SCORE, score.to_dict())
         return score
+
+    def setColumns(self, nodule: SceneNodule | None = None, /, **columns: str) -> None:
+        """Keep facts such as `age=62` with the nodule, by default the current one."""
+        nodule = self._nodule(nodule)
+        nodule.change(columns=nodule.state.columns | checked_cells(columns))
 
     def scoreBox(self, volumeNode: Any, roiNode: Any, /, **columns: str) -> NoduleScore:
         """Score what an ROI holds, and leave the scene as it is."""
@@ -149,29 +159,43 @@ class NoduleTrainLogic(SceneLogic):
         """Score tables or a case list into the file `out`. With labels, validate as well."""
         return self.predictionJob(tables, out, **options).run()
 
+    def compare(self, results: Any, out: Path | str, **options: Any) -> Result:
+        """Compare the AUCs of results, folders or score files on the nodules that they share."""
+        return self.comparisonJob(results, out, **options).run()
+
+    def robustness(self, tables: Any, out: Path | str, **options: Any) -> Result:
+        """Each feature's ICC, between readers' studies or by perturbing a single study."""
+        return self.robustnessJob(tables, out, **options).run()
+
     # The same as jobs, which the panel runs in a child process.
 
     def trainingJob(
         self, command: str, tables: Any, out: Path | str, /, **options: Any
     ) -> Job[Result]:
-        def finish(result: Result) -> Result:
-            self._keep(TRAINING, result)
-            self.figuresTable()
-            self.plotRoc()
-            return result
-
-        self._clear(TRAINING)
-        return Job(command, TableChoice.of(tables, options).writing_to(out) | options, finish)
+        choice = TableChoice.of(tables, options)
+        if options.get("min_icc") is not None and choice.fills and len(choice.sources) == 1:
+            # The command reads a filled-in copy, which has no scans to perturb.
+            options["repeats"] = options.get("repeats") or choice.paths
+        keywords = choice.writing_to(out) | options
+        return self._job(TRAINING, command, keywords, lambda: (self.figuresTable(), self.plotRoc()))
 
     def predictionJob(self, tables: Any, out: Path | str, **options: Any) -> Job[Result]:
-        def finish(result: Result) -> Result:
-            self._keep(PREDICTION, result)
-            views.show_table(self.scoresTable())
-            return result
-
-        self._clear(PREDICTION)
         options.setdefault("model", self.modelPath())
-        return Job("predict", TableChoice.of(tables, options).writing_to(out) | options, finish)
+        keywords = TableChoice.of(tables, options).writing_to(out) | options
+        return self._job(
+            PREDICTION, "predict", keywords, lambda: views.show_table(self.scoresTable())
+        )
+
+    def comparisonJob(self, results: Any, out: Path | str, **options: Any) -> Job[Result]:
+        paths = [Path(each.out if isinstance(each, Result) else each) for each in as_list(results)]
+        keywords = {"results": [path.absolute() for path in paths], "out": Path(out).absolute()}
+        return self._job(COMPARISON, "compare", keywords | options, self.plotComparison)
+
+    def robustnessJob(self, tables: Any, out: Path | str, **options: Any) -> Job[Result]:
+        keywords = TableChoice.of(tables, options).writing_to(out)
+        return self._job(
+            ROBUSTNESS, "robustness", keywords | options, lambda: views.show_table(self.iccTable())
+        )
 
     # The last results. Their nodes are made again if they were deleted.
 
@@ -180,6 +204,21 @@ class NoduleTrainLogic(SceneLogic):
 
     def predictionResult(self) -> Result | None:
         return read_state(self.getParameterNode(), PREDICTION, Result.from_dict)
+
+    def comparisonResult(self) -> Result | None:
+        return read_state(self.getParameterNode(), COMPARISON, Result.from_dict)
+
+    def robustnessResult(self) -> Result | None:
+        return read_state(self.getParameterNode(), ROBUSTNESS, Result.from_dict)
+
+    def differencesTable(self) -> Any:
+        """The last comparison's paired differences, as a table node."""
+        rows = read_rows(Path(self._required(COMPARISON).out) / "differences.csv")
+        return self._table(DIFFERENCES, "AUC differences", rows)
+
+    def iccTable(self) -> Any:
+        """Each feature's ICC from the last `robustness`, as a table node."""
+        return self._table(ICC, "ICC", read_rows(Path(self._required(ROBUSTNESS).out) / "icc.csv"))
 
     def figuresTable(self) -> Any:
         """The last training's figures with their intervals, as a table node."""
@@ -200,12 +239,19 @@ class NoduleTrainLogic(SceneLogic):
 
     def plotRoc(self) -> Any:
         """Show the last training's ROC curves, and return the chart node."""
+        return self._plot(TRAINING, ROC, "ROC", "ROC on unseen patients")
+
+    def plotComparison(self) -> Any:
+        """The same for the last comparison."""
+        return self._plot(COMPARISON, CURVES, "Compared ROC", "ROC on the same nodules")
+
+    def _plot(self, result: str, role: str, name: str, title: str) -> Any:
         parameters = self.getParameterNode()
-        chart = parameters.GetNodeReference(ROC)
+        chart = parameters.GetNodeReference(role)
         if chart is None:
-            curves = roc.roc_curves(self._required(TRAINING))
-            chart = referenced_node(parameters, ROC, "vtkMRMLPlotChartNode", "ROC")
-            roc.draw_roc(chart, curves)
+            curves = roc.roc_curves(self._required(result))
+            chart = referenced_node(parameters, role, "vtkMRMLPlotChartNode", name)
+            roc.draw_roc(chart, curves, title)
         views.show_chart(chart)
         return chart
 
@@ -213,6 +259,17 @@ class NoduleTrainLogic(SceneLogic):
         if (nodule := nodule or self.currentNodule()) is None or nodule.is_gone:
             raise InputError("there is no nodule; draw a box round one in Nodule Radiomics")
         return nodule
+
+    def _job(
+        self, name: str, command: str, keywords: dict[str, Any], show: Callable[[], object]
+    ) -> Job[Result]:
+        def finish(result: Result) -> Result:
+            self._keep(name, result)
+            show()
+            return result
+
+        self._clear(name)
+        return Job(command, keywords, finish)
 
     def _table(self, role: str, name: str, rows: list[dict[str, Any]]) -> Any:
         node = referenced_node(self.getParameterNode(), role, "vtkMRMLTableNode", name)
@@ -232,5 +289,5 @@ class NoduleTrainLogic(SceneLogic):
 
     def _required(self, name: str) -> Result:
         if (result := read_state(self.getParameterNode(), name, Result.from_dict)) is None:
-            raise InputError(f"there is no {name} yet; run one first")
+            raise InputError(f"there is no {name} result yet; run one first")
         return result

@@ -21,6 +21,7 @@ from nodulekit.scene.nodules import MODULE_NAME, SceneNodule
 from nodulekit.scene.protocols import column_title
 from nodulekit.scene.state import parameter_node
 from nodulekit.scene.watcher import Watcher
+from NoduleTrainLib.clinical import FactsForm
 from NoduleTrainLib.figures import show_figures
 from NoduleTrainLib.logic import NoduleTrainLogic
 from NoduleTrainLib.scoring import NoduleScore
@@ -38,9 +39,12 @@ class PredictTab:
         self.panel, self.logic, self.ui = panel, logic, panel.ui
         ui = self.ui
         self.tables = TablesPart(panel, ui.cohortHolder, "cohort", lists=True)
+        self.facts = FactsForm(ui.factsPanel, self._store_fact)
         self._watcher = Watcher(panel.update_soon)
+        self._trusted: object = None
         stretch_column(ui.voteGrid, 2)
         panel.bind(ui.reportsCheck, "NoduleReports")
+        panel.bind(ui.scoresPrevalenceSpin, "ScoresPrevalence")
         panel.bind(ui.scoresPath, "ScoresFolder")
         ui.noduleCombo.connect("activated(int)", lambda: panel.guarded(self._show_nodule))
         ui.voteGrid.connect("cellClicked(int,int)", self._on_vote_clicked)
@@ -73,18 +77,28 @@ class PredictTab:
         if model and not model.extraction:
             no_nodule = _("This model was trained on a table alone, so it scores only tables.")
         panel.require(ui.scoreButton, no_model or no_nodule, ui.scoreHint)
+        facts = model.needed_facts if model and not no_nodule else ()
+        self.facts.show(facts, nodule.state.columns if nodule else {})
         score = self.logic.currentScore()
         ui.scorePanel.visible = ui.verdict.visible = bool(score and model)
         if score and model:
             self._draw_score(score, model)
 
         self.tables.refresh()
+        self._draw_trust()
         no_cohort = self.tables.problem and _("Add a study, a case list or a table first.")
         panel.require(ui.cohortButton, panel.busy() or no_model or no_cohort, ui.cohortHint)
         result = self.logic.predictionResult()
         ui.cohortResult.visible = ui.cohortCounts.visible = result is not None
         if result is not None:
             self._draw_cohort(result)
+
+    def _draw_trust(self) -> None:
+        """The user vouches for one table and one model, and not for the next."""
+        pair = (self.tables.choice().sources, self.logic.modelPath())
+        if pair != self._trusted:
+            self.ui.trustCheck.checked, self._trusted = False, pair
+        self.ui.trustCheck.visible = bool(pair[0])
 
     def _draw_model(self) -> tuple[Model | None, str]:
         ui, path = self.ui, self.logic.modelPath()
@@ -96,6 +110,9 @@ class PredictTab:
             say(ui.modelAbout, "")
             return None, for_panel(str(error))
         lines = [_("Trained on {nodules} nodules of {patients} patients.").format(**vars(model))]
+        if model.needed_facts:
+            names = ", ".join(fact.name for fact in model.needed_facts)
+            lines.append(_("It also needs {names}.").format(names=names))
         if model.synthetic:
             lines.append(_("They were synthetic, so its scores say nothing about real nodules."))
         elif model.settings.label_meaning == "suspicion":
@@ -135,7 +152,7 @@ class PredictTab:
 
     def _draw_cohort(self, result: Result) -> None:
         ui = self.ui
-        words = {OUTSIDE: _("outside the model's range"), FAILED: _("could not be scored")}
+        words = {OUTSIDE: _("without a prediction"), FAILED: _("could not be scored")}
         counts = [f"{count} {words.get(name, name)}" for name, count in result.counts.items()]
         ui.cohortCounts.text = f"{_model_name(result.models[0])}: {', '.join(counts)}"
         show_figures(ui.validationTitle, ui.validationGrid, result.figures)
@@ -170,7 +187,13 @@ class PredictTab:
         if nodule and score:
             self.panel.guarded(lambda: self.logic.showNodule(nodule, score.votes[row][0]))
 
+    def _store_fact(self, name: str, cell: str) -> None:
+        self.panel.guarded(lambda: self.logic.setColumns(**{name: cell}))
+
     def _score(self, **columns: str) -> None:
+        if nodule := self.logic.currentNodule():
+            # A field that was left empty says that the fact is unknown.
+            columns |= {name: "" for name in self.facts.fields if name not in nodule.state.columns}
         with slicer.util.WaitCursor():
             self.logic.scoreNodule(**columns)
         self.panel.scroll_to(self.ui.noduleSection)
@@ -190,9 +213,13 @@ class PredictTab:
     def _score_cohort(self) -> None:
         folder = self.tables.results_folder(self.ui.scoresPath.currentPath, "scores")
         if leave := leave_to_write(folder):
-            reports = self.ui.reportsCheck.checked and folder / "nodules"
+            options = {
+                "reports": self.ui.reportsCheck.checked and folder / "nodules",
+                "trust_features": self.ui.trustCheck.checked,
+                "prevalence": self.ui.scoresPrevalenceSpin.value / 100 or None,
+            }
             choice = self.tables.choice()
-            job = self.logic.predictionJob(choice, folder / "scores.csv", reports=reports, **leave)
+            job = self.logic.predictionJob(choice, folder / "scores.csv", **options, **leave)
             self.panel.start(_("Scoring"), job, self.ui.cohortResult)
 
     def _open(self, part: Callable[[Result], Path]) -> None:

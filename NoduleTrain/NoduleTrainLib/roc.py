@@ -1,4 +1,4 @@
-"""The ROC curves of a training, from its files, so that a deleted chart can be drawn again."""
+"""The ROC curves of a result, from its files, so that a deleted chart can be drawn again."""
 
 from pathlib import Path
 from typing import Any
@@ -12,15 +12,16 @@ from nodulekit.features.table import LABELS
 from nodulekit.scene.plots import COLOURS, Series, draw_chart, set_ranges
 
 SIZE_ALONE = "Size alone"
+CURVE_FILES = {"study": "roc.csv", "compare": "figures/roc.csv"}
 
 
 def roc_curves(result: Result) -> list[Series]:
     folder = Path(result.out)
-    if result.command == "study":
+    if file := CURVE_FILES.get(result.command):
         points: dict[str, list[list[float]]] = {}
-        for row in read_rows(folder / "roc.csv"):
+        for row in read_rows(folder / file):
             point = [float(row["false_positive_rate"]), float(row["true_positive_rate"])]
-            points.setdefault(row["arm"].capitalize(), []).append(point)
+            points.setdefault(row.get("result") or row["arm"].capitalize(), []).append(point)
         return [_curve(name, *np.transpose(each)) for name, each in points.items()]
     # A test set of the user's own comes first, as it does in the report.
     is_test = any(figure.evaluation == "test" for figure in result.figures)
@@ -34,8 +35,8 @@ def roc_curves(result: Result) -> list[Series]:
     return curves
 
 
-def draw_roc(chart: Any, curves: list[Series]) -> None:
-    draw_chart(chart, curves, "ROC on unseen patients", "1 - specificity", "Sensitivity")
+def draw_roc(chart: Any, curves: list[Series], title: str) -> None:
+    draw_chart(chart, curves, title, "1 - specificity", "Sensitivity")
     set_ranges(chart, (0, 1), (0, 1.01))
 
 

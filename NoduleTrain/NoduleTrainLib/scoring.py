@@ -108,6 +108,7 @@ def _needed(given: NoduleInput, model: Model) -> dict[str, list[str]]:
 def _inputs(given: NoduleInput, model_path: str) -> str:
     model, digest = _model_and_digest(model_path)
     read = ("slice_thickness", *(model.harmonizer.needed_columns if model.harmonizer else ()))
+    read += tuple(fact.name for fact in model.needed_facts)
     read += (CONFIRMED,) * is_confirmed(given.columns)
     scan, region = given.scan, given.region
     if isinstance(region, Mark):

@@ -27,10 +27,12 @@ from nodulekit.panel.dialogs import open_file
 from nodulekit.panel.display import bullets, say
 from nodulekit.panel.protocols_part import ProtocolsPart
 from nodulekit.panel.tables_part import TablesPart, has_patient_ids, leave_to_write, show_folder
+from nodulekit.reports.findings import FIGURES_FOLDER
 from nodulekit.scene import views
 from nodulekit.scene.protocols import grouping_columns, target_columns
 from nodulekit.settings import PAPER_PRESETS
-from NoduleTrainLib.figures import headline, show_figures
+from NoduleTrainLib.clinical import ClinicalChoice
+from NoduleTrainLib.figures import balanced_point, headline, show_figures, show_parts
 from NoduleTrainLib.logic import NoduleTrainLogic
 
 SCREENING, HARMONIZATION = PAPER_PRESETS
@@ -41,12 +43,17 @@ LEAVE_ONE_OUT = "leave-one-out"
 
 class TrainTab:
     def __init__(
-        self, panel: Panel, logic: NoduleTrainLogic, predict_with: Callable[[str], None]
+        self,
+        panel: Panel,
+        logic: NoduleTrainLogic,
+        predict_with: Callable[[str], None],
+        compare: Callable[[str], None],
     ) -> None:
         self.panel, self.logic, self.ui = panel, logic, panel.ui
         ui = self.ui
         self.tables = TablesPart(panel, ui.tablesHolder, "tables")
         self.protocols = ProtocolsPart(panel, ui.protocolsHolder, self.tables)
+        self.clinical = ClinicalChoice(panel)
         self.grid_edits = {
             "architecture": ui.architectureEdit,
             "width": ui.widthEdit,
@@ -61,6 +68,7 @@ class TrainTab:
             *(ui.taskCombo, ui.methodCombo, ui.familyCombo, ui.meaningCombo, ui.harmonizeCheck),
             *(ui.networkCombo, ui.targetCombo, ui.sensitivitySpin, ui.foldsCombo, ui.testCombo),
             *(ui.repeatsSpin, ui.deviceCombo, ui.seedSpin, ui.outPath),
+            *(ui.iccSpin, ui.iccSourcePath, ui.prevalenceSpin),
             *(*self.grid_edits.values(), ui.binWidthEdit, ui.rankCombo, ui.exhaustiveCheck),
         ):
             panel.bind(control, control.objectName)
@@ -70,8 +78,10 @@ class TrainTab:
             (ui.rocButton, logic.plotRoc),
             (ui.figuresButton, lambda: views.show_table(logic.figuresTable())),
             (ui.rankingButton, lambda: views.show_table(logic.rankingTable())),
-            (ui.reportButton, lambda: self._open("report")),
-            (ui.folderButton, lambda: self._open("out")),
+            (ui.reportButton, lambda: open_file(self._saved() / "report.html")),
+            (ui.folderButton, lambda: open_file(self._saved())),
+            (ui.picturesButton, lambda: open_file(self._saved() / FIGURES_FOLDER)),
+            (ui.toCompareButton, lambda: compare(str(self._saved()))),
             (ui.useModelButton, lambda: predict_with(chosen(ui.trainedCombo))),
         ):
             panel.on_click(button, action)
@@ -100,11 +110,13 @@ class TrainTab:
     def list_choices(self) -> None:
         ui = self.ui
         fill_methods(ui.methodCombo, PRESETS_OF[self.task])
+        self._list_families()
         self.tables.read()
         self.protocols.as_paper = chosen(ui.methodCombo) == HARMONIZATION
         self.protocols.runs_every_mode = self.task == "study"
         self.protocols.read(surveys=self.harmonizes)
         table = self.tables.table
+        self.clinical.read(table)
         targets = {name: name for name in target_columns(table)} if table else {}
         fill_choices(ui.targetCombo, {"": _("The label")} | targets)
         fill_pairs(ui.testCombo, _("None"), grouping_columns(table) if table else {})
@@ -129,7 +141,10 @@ class TrainTab:
             (ui.familyLabel, ui.familyCombo, task == "train"),
             (ui.networkLabel, ui.networkCombo, self._chooses_network()),
             (ui.targetLabel, ui.targetCombo, FAMILIES[family].learns_numbers),
-            (ui.sensitivityLabel, ui.sensitivitySpin, family == "kernel"),
+            (ui.sensitivityLabel, ui.sensitivitySpin, self._sets_threshold()),
+            (ui.iccLabel, ui.iccSpin, self._reads_columns()),
+            (ui.iccSourceLabel, ui.iccSourcePath, self._reads_columns() and ui.iccSpin.value > 0),
+            (ui.prevalenceLabel, ui.prevalenceSpin, task != "study"),
             (ui.testLabel, ui.testCombo, task != "study"),
             (ui.repeatsLabel, ui.repeatsSpin, task == "study"),
             (ui.deviceLabel, ui.deviceCombo, family == "ffn"),
@@ -137,6 +152,8 @@ class TrainTab:
             (self.protocols.ui.groupLabel, self.protocols.ui.groupCombo, task != "study"),
         ):
             label.visible = control.visible = shown
+        ui.clinicalSection.visible = has_table and self._reads_columns()
+        self.clinical.refresh()
         ui.gridSection.visible = task == "search"
         ui.exhaustiveCheck.visible = not is_paper
         ui.gridSection.title = _("Grid: {count:,} settings").format(count=self._grid_size())
@@ -167,6 +184,7 @@ class TrainTab:
             options.pop("method", None)
             return options | {"mode": None, "group": None, "repeats": ui.repeatsSpin.value}
         options["test_where"] = chosen_pairs(ui.testCombo)
+        options["prevalence"] = ui.prevalenceSpin.value / 100 or None
         if self.family == "ffn":
             options["device"] = chosen(ui.deviceCombo)
         if task == "search":
@@ -179,8 +197,12 @@ class TrainTab:
             options["preset"] = chosen(ui.networkCombo)
         if FAMILIES[self.family].learns_numbers:
             options["target"] = chosen(ui.targetCombo)
-        if self.family == "kernel":
+        if self._sets_threshold():
             options["sensitivity"] = ui.sensitivitySpin.value / 100
+        if self._reads_columns():
+            options["clinical"] = self.clinical.ticked()
+            if ui.iccSpin.value:
+                options |= {"min_icc": ui.iccSpin.value, "repeats": ui.iccSourcePath.currentPath}
         return options
 
     def _fill_fixed_lists(self) -> None:
@@ -190,12 +212,6 @@ class TrainTab:
             "search": _("Search for the best small network"),
             "study": _("Run the augmentation study"),
         }
-        families = {
-            "": _("The method's own"),
-            "kernel": _("Kernel model"),
-            "lasso-svm": _("LASSO and SVM"),
-            "ffn": _("Small network, slice by slice"),
-        }
         meanings = {
             "diagnosis": _("A confirmed diagnosis"),
             "suspicion": _("Radiologists' suspicion"),
@@ -204,17 +220,35 @@ class TrainTab:
             name: _("The screening paper's Model {number}").format(number=number)
             for number, name in enumerate(NETWORK_PRESETS, start=1)
         }
-        folds = {"": _("The method's own"), "3": "3", "5": "5", "10": "10"}
+        folds = {"": _("Default"), "3": "3", "5": "5", "10": "10"}
         rankings = {"auc": _("AUC"), "cascade": _("Sensitivity, then specificity")}
         fill_choices(ui.taskCombo, tasks)
-        fill_choices(ui.familyCombo, families)
         fill_choices(ui.meaningCombo, meanings)
         fill_choices(ui.networkCombo, {"": _("Recommended")} | networks)
         fill_choices(ui.foldsCombo, folds | {LEAVE_ONE_OUT: _("One for each patient")})
         fill_choices(ui.deviceCombo, {"": _("Processor"), "cuda": _("Graphics card (CUDA)")})
-        fill_choices(ui.rankCombo, rankings)
+        fill_choices(ui.rankCombo, {"": _("Default")} | rankings)
         for axis, values in Grid().to_dict().items():
             self.grid_edits[axis].placeholderText = " ".join(map(str, values))
+
+    def _list_families(self) -> None:
+        """The first entry leaves the choice to the method, and names what that chooses."""
+        families = {
+            "kernel": _("Kernel regression"),
+            "logistic": _("Logistic regression"),
+            "lasso-svm": _("LASSO and SVM"),
+            "ffn": _("Small network, slice by slice"),
+        }
+        method = chosen(self.ui.methodCombo)
+        usual = _("{family} (as in the paper)") if method else _("{family} (recommended)")
+        first = {"": usual.format(family=families[FAMILY_OF[method]])}
+        fill_choices(self.ui.familyCombo, first | families)
+
+    def _reads_columns(self) -> bool:
+        return self.task == "train" and not FAMILIES[self.family].reads_slices
+
+    def _sets_threshold(self) -> bool:
+        return self.family in ("kernel", "logistic")
 
     def _chooses_network(self) -> bool:
         return self.task == "train" and self.family == "ffn" and not chosen(self.ui.methodCombo)
@@ -273,11 +307,14 @@ class TrainTab:
     def _draw(self, result: Result) -> None:
         ui = self.ui
         show_figures(ui.figureTitle, ui.figureGrid, result.figures)
+        say(ui.balancedLabel, balanced_point(result.figures))
+        show_parts(ui.partsGrid, result.figures)
+        ui.picturesButton.visible = ui.toCompareButton.visible = result.command != "study"
         say(ui.trainNotes, bullets(result.notes))
         ui.rankingButton.visible = result.command == "search"
         fill_choices(ui.trainedCombo, {path: Path(path).stem for path in result.models})
         ui.trainedCombo.visible = len(result.models) > 1
         ui.useModelButton.visible = bool(result.models)
 
-    def _open(self, part: str) -> None:
-        open_file(Path(getattr(self.logic.trainingResult(), part)))
+    def _saved(self) -> Path:
+        return Path((self.logic.trainingResult() or Result()).out)

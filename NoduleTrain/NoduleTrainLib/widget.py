@@ -1,13 +1,16 @@
 """The Nodule Train and Predict panel: a tab for each. Only the one in view reads anything."""
 
+from pathlib import Path
 from typing import Any
 
 from nodulekit.panel.base import Panel
+from NoduleTrainLib.analysis_tabs import CompareTab, RobustnessTab
 from NoduleTrainLib.logic import NoduleTrainLogic
 from NoduleTrainLib.predict_tab import PredictTab
 from NoduleTrainLib.train_tab import TrainTab
 
-PREDICT, TRAIN = range(2)
+PREDICT, TRAIN, COMPARE, ROBUSTNESS = range(4)
+USUAL_MIN_ICC = 0.8
 
 
 class NoduleTrainWidget(Panel):
@@ -16,7 +19,9 @@ class NoduleTrainWidget(Panel):
     def build(self) -> None:
         self.logic = NoduleTrainLogic()
         self.predicting = PredictTab(self, self.logic)
-        self.training = TrainTab(self, self.logic, self.predict_with)
+        self.training = TrainTab(self, self.logic, self.predict_with, self.compare)
+        self.comparing = CompareTab(self, self.logic)
+        self.measuring = RobustnessTab(self, self.logic, self.train_with_repeats)
         self.bind(self.ui.tabs, "Tab")
 
     def train_on(self, source: Any) -> None:
@@ -29,6 +34,19 @@ class NoduleTrainWidget(Panel):
         self.logic.setModel(model_path)
         self.ui.tabs.currentIndex = PREDICT
 
+    def compare(self, folder: str) -> None:
+        """Open the Compare tab with one more result."""
+        self.comparing.tables.set_sources([*self.comparing.tables.sources(), Path(folder)])
+        self.ui.tabs.currentIndex = COMPARE
+
+    def train_with_repeats(self, folder: str) -> None:
+        """Open the Train tab with a least ICC, from what `robustness` wrote there."""
+        if not self.training.tables.sources():
+            self.training.tables.set_sources(self.measuring.tables.sources()[:1])
+        self.ui.iccSpin.value = self.ui.iccSpin.value or USUAL_MIN_ICC
+        self.ui.iccSourcePath.currentPath = folder
+        self.ui.tabs.currentIndex = TRAIN
+
     def cleanup(self) -> None:
         super().cleanup()
         self.predicting.let_go()
@@ -40,10 +58,18 @@ class NoduleTrainWidget(Panel):
         self._tab().list_choices()
 
     def refresh(self) -> None:
-        ui, trains = self.ui, self.ui.tabs.currentIndex == TRAIN
-        ui.predictHeadline.visible = ui.scoreButton.visible = ui.cohortButton.visible = not trains
-        ui.trainHeadline.visible = ui.trainButton.visible = trains
+        ui = self.ui
+        footers = (
+            (ui.predictHeadline, ui.scoreButton, ui.cohortButton),
+            (ui.trainHeadline, ui.trainButton),
+            (ui.compareFooter, ui.compareButton),
+            (ui.robustnessFooter, ui.robustnessButton),
+        )
+        for tab, controls in enumerate(footers):
+            for control in controls:
+                control.visible = tab == ui.tabs.currentIndex
         self._tab().refresh()
 
-    def _tab(self) -> PredictTab | TrainTab:
-        return self.training if self.ui.tabs.currentIndex == TRAIN else self.predicting
+    def _tab(self) -> PredictTab | TrainTab | CompareTab | RobustnessTab:
+        tabs = (self.predicting, self.training, self.comparing, self.measuring)
+        return tabs[int(self.ui.tabs.currentIndex)]

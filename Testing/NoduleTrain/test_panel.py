@@ -130,7 +130,7 @@ def test_training_gives_the_commands_figures_and_survives_reopening(host, panel,
     auc = json.loads((tmp_path / "c" / "metrics.json").read_bytes())["auc"]
     shown = cells_of(ui.figureGrid)
     cell = "{value:.2f}\n{low:.2f}\N{EN DASH}{high:.2f}".format(**auc)
-    assert shown[1][:2] == ["All nodules (48)", cell]
+    assert shown[1][:2] == ["All nodules\n(48)", cell]
     assert "ROC" in results_in(host.scene)
 
     options = panel.training.options()

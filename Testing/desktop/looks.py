@@ -5,6 +5,7 @@ import slicer
 PINNED = (
     *("addButton", "nextButton", "acceptButton", "headline", "verdict", "checkFlag"),
     *("harmonizeButton", "trainButton", "scoreButton", "cohortButton", "cohortCounts"),
+    *("compareButton", "compareHeadline", "robustnessButton", "robustnessHeadline"),
 )
 
 

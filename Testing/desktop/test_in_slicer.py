@@ -85,3 +85,7 @@ def test_dicom_output(run, real_data):
 
 def test_closing_the_scene_side_by_side(run):
     run("follow_up.closing_side_by_side", screen=LAPTOP)
+
+
+def test_from_a_study_to_a_comparison(run):
+    run("research.from_a_study_to_a_comparison", screen=LAPTOP)

@@ -188,7 +188,7 @@ def test_plain_min_icc_perturbs_only_the_training_rows(readers):
     table = read_feature_table(readers[0]).rows([0, 2, 4])
     found, [note] = with_repeats(table, readers[0], (), TrainingSettings(min_icc=0.8), *ALONE)
     assert found.repeats.case_ids.tolist() == ["a", "c", "e"]
-    assert "perturbed copies" in note
+    assert "in 3 training nodules" in note
 
 
 def _with_second_reading(table, noise):

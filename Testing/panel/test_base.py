@@ -69,7 +69,10 @@ def test_a_disabled_button_says_what_is_missing(host, probe):
     [
         (InputError("the case <b> is empty"), "The case <b> is empty."),
         (InputError("a.csv lacks a label"), "a.csv lacks a label."),
-        (InputError("use `join=` or `mode='separate'`"), "Use “Labels from” or “Mode: Separate”."),
+        (
+            InputError("use `join=` or `mode='separate'`"),
+            "Use “Labels or facts” or “Mode: Separate”.",
+        ),
         (KeyError("x"), "Something unexpected went wrong: 'x'. Please report the details."),
     ],
 )

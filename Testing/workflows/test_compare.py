@@ -104,6 +104,7 @@ def test_a_table_that_cannot_be_paired_is_refused(cases, lined_up, spoil, cause)
 
 def test_a_tools_own_names_apply_only_to_the_table_that_has_them(cases, lined_up):
     theirs = cases[["score", "other"]].assign(Lesion=cases.case_id, Dx=cases.label.str[0])
+    theirs["stage"] = "IA"
     naming = Naming(id_column="lesion", label_column="dx", positive_label=("m",))
     found = lined_up(cases.drop(columns="other"), theirs, columns=["score", "other"], naming=naming)
     assert [each.name for each in found.scores[:3]] == ["a", "b (score)", "b (other)"]
@@ -111,7 +112,7 @@ def test_a_tools_own_names_apply_only_to_the_table_that_has_them(cases, lined_up
 
 
 def test_brock_and_mayo_are_baselines_on_the_nodules_that_they_cover(cases, lined_up):
-    assert any("Mayo: The model needs" in note for note in lined_up(cases).notes)
+    assert any("Mayo needs" in note for note in lined_up(cases).notes)
     patients = pd.DataFrame({"patient_id": cases.patient_id.unique(), "age": range(50, 80)})
     found = lined_up(cases, join=[patients, cases[["case_id"]].assign(nodule_count=1, **FACTS)])
     nodule = Description.from_cells({**FACTS, **cases.iloc[4], "nodule_count": 1})

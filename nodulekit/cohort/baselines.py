@@ -17,9 +17,11 @@ from nodulekit.screening.calculators import brock, mayo
 CALCULATORS = {"brock": brock, "mayo": mayo}
 
 
-def baseline_columns(table: FeatureTable) -> dict[str, list[float]]:
+def baseline_columns(table: FeatureTable) -> dict[str, Sequence[object]]:
     """What a result keeps beside its scores: the size, and each risk whose inputs the table has."""
-    columns = {"size_mm": sizes_mm(table).tolist()}
+    columns: dict[str, Sequence[object]] = {"size_mm": sizes_mm(table).tolist()}
+    if table.is_synthetic:
+        columns["synthetic"] = table.cells("synthetic").tolist()
     # Both calculators need the lobe. A table that they cannot read must not stop a training.
     if "lobe" in map(str.casefold, table.columns):
         with contextlib.suppress(InputError):

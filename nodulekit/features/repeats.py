@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from nodulekit.errors import InputError
 from nodulekit.imaging.volume import Floats
 
-LEAST_NODULES = 3
+LEAST_NODULES, FEATURES_AT_ONCE = 3, 64
 # Values that differ by less than this share of their size differ only by rounding.
 ROUNDING = 1e-12
 
@@ -52,14 +52,21 @@ class MeanSquares:
     They are NaN for a feature that is constant, or that too few nodules have.
     """
 
-    nodules: NDArray[np.int64]
     repeats: int
+    nodules: NDArray[np.int64]
     of_nodules: Floats
     of_repeats: Floats
     of_error: Floats
 
     @classmethod
     def of(cls, values: Floats) -> Self:
+        """A few features at a time, which spares memory when there are a thousand."""
+        blocks = np.array_split(values, 1 + values.shape[2] // FEATURES_AT_ONCE, axis=2)
+        nodules, *squares = map(np.concatenate, zip(*map(cls._of_block, blocks), strict=True))
+        return cls(values.shape[1], nodules, *squares)
+
+    @staticmethod
+    def _of_block(values: Floats) -> tuple[NDArray[np.int64], Floats, Floats, Floats]:
         complete = np.isfinite(values).all(axis=1, keepdims=True)
         nodules, k = complete.sum(axis=(0, 1)), values.shape[1]
         n = np.where(nodules < LEAST_NODULES, np.nan, nodules)
@@ -70,9 +77,8 @@ class MeanSquares:
         error = (centred - by_nodule - by_repeat) * complete
         varies = np.abs(centred).max(axis=(0, 1), initial=0) > ROUNDING * np.abs(mean)
         n = np.where(varies, n, np.nan)
-        return cls(
+        return (
             nodules,
-            k,
             k * np.square(by_nodule).sum(axis=(0, 1)) / (n - 1),
             n * np.square(by_repeat).sum(axis=0) / (k - 1),
             np.square(error).sum(axis=(0, 1)) / ((n - 1) * (k - 1)),

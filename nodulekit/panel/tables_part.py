@@ -42,16 +42,15 @@ class TablesPart:
 
     def __init__(self, panel: Panel, holder: Any, name: str, lists: bool = False) -> None:
         self.panel, self.name, self._lists = panel, name, lists
-        self.fills_name = f"{name}Fills"
+        self.fills_name, self.starts_with_study = f"{name}Fills", True
         self.ui = ui = panel.add_form(Path(__file__).with_suffix(".ui"), holder)
         self.table: FeatureTable | None = None
         self.problem, self.was_harmonized = "", False
         self._stamp: object = None
         self._lacks_packages = False
         if lists:
-            for control in (ui.joinPath, ui.whereCombo, ui.featuresEdit):
+            for control in (ui.whereLabel, ui.whereCombo, ui.featuresLabel, ui.featuresEdit):
                 control.visible = False
-            ui.joinLabel.visible = ui.whereLabel.visible = ui.featuresLabel.visible = False
         panel.on_click(ui.addStudyButton, self._add_study)
         panel.on_click(ui.addFileButton, self._add_files)
         panel.on_click(ui.installButton, self._install)
@@ -70,7 +69,7 @@ class TablesPart:
         parameters = self.panel.parameters
         paths = read_state(parameters, self.name, lambda state: list(state["paths"]))
         if paths is None:
-            study = current_study()
+            study = current_study() if self.starts_with_study else ""
             paths = [study] if study and Path(study, FEATURES_FILE).is_file() else []
         count = parameters.GetNumberOfNodeReferences(self.name)
         nodes = (parameters.GetNthNodeReference(self.name, index) for index in range(count))
@@ -193,7 +192,7 @@ class TablesPart:
             self._install()
 
     def _add_study(self) -> None:
-        if folder := ask_folder(_("Choose a study folder")):
+        if folder := ask_folder(_("Choose a folder")):
             self._add([folder])
 
     def _add_files(self) -> None:

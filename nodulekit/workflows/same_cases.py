@@ -157,7 +157,9 @@ def _described(
     columns: dict[str, Texts] = {"case_id": np.array(case_ids)}
     disputed = {name: np.zeros(len(case_ids), dtype=bool) for name in ("label", "patient_id")}
     for each, at in zip(read, rows, strict=True):
-        for name in (name for name in each.table.columns if name not in each.scores):
+        # Another tool may mean something else by a stage or a date, and neither is needed.
+        unread = (*each.scores, "stage", "scan_date")
+        for name in (name for name in each.table.columns if name not in unread):
             cells = np.array([*each.table.text(name), ""])[at]
             earlier = columns.get(name, cells)
             if name in disputed:
@@ -208,7 +210,7 @@ def _baselines(table: FeatureTable, notes: list[str]) -> list[Scores]:
         values = values if isinstance(risks, str) else _first_known(risks, values)
         scores.append(Scores(name.capitalize(), values, "Published calculator", True))
         if np.isnan(values).all():
-            lacking.append(f"{name.capitalize()}: {risks}")
+            lacking.append(f"{name.capitalize()}: {risks}".replace(": The model needs", " needs"))
     if lacking:
         notes.append(
             f"To add the missing baselines, give their inputs with `join=`. {' '.join(lacking)}"

@@ -70,13 +70,12 @@ def with_repeats(
         else:
             repeats = between_readers(own, readers if named[1:] else [own, *readers], names).repeats
     kept = repeats.stable(names, table.case_ids, settings.min_icc)
-    dropped = [name for name in names if name not in kept]
     note = (
-        f"{len(kept)} of {len(names)} features have an ICC(2,1) of {settings.min_icc:g} or more "
-        f"in {len(repeats.case_ids)} of the {len(table)} training nodules, from {repeats.source}. "
-        f"{f'Left out: {first_few(dropped, 5)}. ' if dropped else ''}"
-        "Each fold made this choice again from its own training nodules."
+        f"{len(kept)} of {len(names)} features have an ICC of {settings.min_icc:g} or more in "
+        f"{len(repeats.case_ids)} training nodules. Each fold chose again from its own."
     )
+    if dropped := [name for name in names if name not in kept]:
+        note += f" Left out: {first_few(dropped, 3)}."
     return replace(table, repeats=repeats), [note]
 
 
