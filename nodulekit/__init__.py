@@ -31,11 +31,12 @@ _HOMES = {
     "models.model": ("Model",),
     "models.estimators": (
         "KernelRegressionClassifier",
+        "LogisticRegressionClassifier",
         "LassoSvmClassifier",
         "SliceNetworkClassifier",
     ),
     "harmonization.estimators": ("FeatureHarmonizer",),
-    "errors": ("NodulekitError", "InputError"),
+    "errors": ("NodulekitError",),
 }
 __all__ = [name for names in _HOMES.values() for name in names]
 

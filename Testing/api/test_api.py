@@ -67,7 +67,7 @@ def test_a_label_image_with_two_segments_needs_the_choice():
     labels = PHANTOM.outline.on_grid_of(PHANTOM.scan).array.astype(np.uint8) * 2
     labels[0, 0, 0] = 1
     image = to_itk(nodulekit.Volume(labels, PHANTOM.scan.ijk_to_lps))
-    with pytest.raises(nodulekit.InputError, match="segment"):
+    with pytest.raises(nodulekit.NodulekitError, match="segment"):
         nodulekit.analyze(PHANTOM.scan, image)
     assert nodulekit.analyze(PHANTOM.scan, image, segment=2).outline.dice(PHANTOM.outline) == 1
 
@@ -82,7 +82,7 @@ def test_a_label_image_with_two_segments_needs_the_choice():
     ],
 )
 def test_what_is_no_scan_or_region_is_refused(scan, region, cause):
-    with pytest.raises(nodulekit.InputError, match=cause):
+    with pytest.raises(nodulekit.NodulekitError, match=cause):
         nodulekit.analyze(scan, region)
 
 
@@ -110,7 +110,7 @@ def test_a_frame_of_cases_gives_the_commands_rows_and_leaves_no_file(
     numbers = ["long_axis_mm", "kvp", *rows.filter(like="original_")]
     assert found[numbers].reset_index(drop=True).equals(rows[numbers][:2])
     assert not list(tmp_path.iterdir())
-    with pytest.raises(nodulekit.InputError, match=r"^the DataFrame has no column image"):
+    with pytest.raises(nodulekit.NodulekitError, match=r"^the DataFrame has no column image"):
         nodulekit.extract(cases.drop(columns="image"))
 
 
@@ -140,9 +140,9 @@ def test_harmonized_rows_are_never_trained_on_or_scored_as_raw(rows):
     pd.testing.assert_frame_equal(again, harmonized)  # It went back to the raw values.
     assert not np.allclose(harmonized.original_glcm_Contrast, rows.original_glcm_Contrast)
     harmonized.attrs.clear()
-    with pytest.raises(nodulekit.InputError, match="harmonized"):
+    with pytest.raises(nodulekit.NodulekitError, match="harmonized"):
         nodulekit.train(harmonized)
-    with pytest.raises(nodulekit.InputError, match="harmonized"):
+    with pytest.raises(nodulekit.NodulekitError, match="harmonized"):
         nodulekit.Model.load().predict(harmonized)
 
 
@@ -158,7 +158,7 @@ def test_a_joined_frame_is_matched_by_its_ids_and_never_by_row_number(rows):
     expected = list(rows.patient_id.map(labels.set_index("patient_id").label))
     for join in (labels[::-1].reset_index(drop=True), labels.set_index("patient_id")):
         assert list(nodulekit.read_table(numbered, join=join).label) == expected
-    with pytest.raises(nodulekit.InputError, match="no column case_id"):
+    with pytest.raises(nodulekit.NodulekitError, match="no column case_id"):
         nodulekit.read_table(numbered, join=labels[["label"]])
 
 
@@ -175,7 +175,7 @@ def test_concat_cannot_mix_settings_unseen(case_list, rows, monkeypatch):
     monkeypatch.chdir(case_list.parent)
     case = pd.DataFrame(read_rows(case_list)[:1])
     assert len(nodulekit.read_table(pd.concat([nodulekit.extract(case), rows[1:]]))) == len(rows)
-    with pytest.raises(nodulekit.InputError, match="different settings"):
+    with pytest.raises(nodulekit.NodulekitError, match="different settings"):
         nodulekit.train(pd.concat([nodulekit.extract(case, bin_width=5), rows[1:]]))
 
 

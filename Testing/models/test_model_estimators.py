@@ -13,6 +13,7 @@ from nodulekit.harmonization.estimators import NestedComBat
 from nodulekit.models.estimators import (
     KernelRegressionClassifier,
     LassoSvmClassifier,
+    LogisticRegressionClassifier,
     SliceNetworkClassifier,
 )
 from nodulekit.models.fitting import fit_models
@@ -26,7 +27,12 @@ TABLE = simulated(count=120, features=6, signal=2)
 FRAME = as_frame(TABLE)
 LABELS = FRAME["label"]
 QUICK = {"epochs": 60, "learning_rate": 0.02}
-ESTIMATORS = [KernelRegressionClassifier(), LassoSvmClassifier(), SliceNetworkClassifier(**QUICK)]
+ESTIMATORS = [
+    KernelRegressionClassifier(),
+    LogisticRegressionClassifier(),
+    LassoSvmClassifier(),
+    SliceNetworkClassifier(**QUICK),
+]
 each_estimator = pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda e: type(e).__name__)
 
 

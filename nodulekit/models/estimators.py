@@ -126,20 +126,8 @@ class _FamilyClassifier(ClassifierMixin, BaseEstimator, ABC):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class KernelRegressionClassifier(_FamilyClassifier):
-    """The default model of `train`: kernel ridge regression on ranks, calibrated in inner folds.
-
-    features: the columns to learn from. By default they are our `nodule_*` features, or those
-        with PyRadiomics' names, or else all but ids, `label` and `stage`.
-    sensitivity: `predict` finds this share of new positives; `train` uses 0.95. With None it
-        gives the likelier class, as scikit-learn's classifiers do. Probabilities are the same.
-    target: a numeric column of X to learn in place of y, such as a mean rating.
-
-    `model_` is the fit, which can be saved, and `selected_features_` are the columns that it reads.
-    """
-
+class _CalibratedClassifier(_FamilyClassifier):
     sensitivity: float | None = None
-    target: Column | None = None
     random_state: int = DEFAULT_SEED
 
     def predict_proba(self, X: Any) -> Floats:
@@ -153,12 +141,41 @@ class KernelRegressionClassifier(_FamilyClassifier):
         threshold = 0.5 if self.sensitivity is None else self.model_.classifier.threshold
         return _log_odds(scores) - _log_odds(np.array(threshold))
 
+    def _threshold(self) -> ThresholdSettings:
+        return ThresholdSettings(*([] if self.sensitivity is None else [self.sensitivity]))
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class LogisticRegressionClassifier(_CalibratedClassifier):
+    """Logistic regression with a LASSO penalty, which inner folds choose.
+
+    `features`, `sensitivity`, `model_` and `selected_features_` are as for the kernel classifier.
+    """
+
     def _settings(self) -> TrainingSettings:
-        kernel = (
-            ThresholdSettings() if self.sensitivity is None else ThresholdSettings(self.sensitivity)
-        )
+        return TrainingSettings("logistic", logistic=self._threshold(), seed=int(self.random_state))
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class KernelRegressionClassifier(_CalibratedClassifier):
+    """The default model of `train`: kernel ridge regression on ranks, calibrated in inner folds.
+
+    features: the columns to learn from. By default they are our `nodule_*` features, or those
+        with PyRadiomics' names, or else all but ids, `label` and `stage`.
+    sensitivity: `predict` finds this share of new positives; `train` uses 0.95. With None it
+        gives the likelier class, as scikit-learn's classifiers do. Probabilities are the same.
+    target: a numeric column of X to learn in place of y, such as a mean rating.
+
+    `model_` is the fit, which can be saved, and `selected_features_` are the columns that it reads.
+    """
+
+    target: Column | None = None
+
+    def _settings(self) -> TrainingSettings:
         target = None if self.target is None else column_name(self.target)
-        return TrainingSettings(kernel=kernel, target=target, seed=int(self.random_state))
+        return TrainingSettings(
+            kernel=self._threshold(), target=target, seed=int(self.random_state)
+        )
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
