@@ -86,6 +86,11 @@ def test_the_interval_covers_the_true_icc():
     assert 0.93 < np.mean((icc.low < true) & (true < icc.high)) < 0.97
 
 
+def test_even_three_nodules_of_noise_get_an_interval_round_their_icc():
+    icc = icc_of(np.random.default_rng(0).normal(size=(3, 2, 500)))
+    assert ((icc.low <= icc.value) & (icc.value <= icc.high)).all()
+
+
 def test_limits_of_agreement_leave_out_missing_values():
     found = limits_of_agreement(np.array([[1], [2], [3], [np.nan]]), np.array([[2], [4], [6], [0]]))
     assert np.ravel(found) == pytest.approx([2, 2 - 1.96, 2 + 1.96])

@@ -72,6 +72,8 @@ def icc_of(values: Floats) -> Icc:
         # Satterthwaite's degrees of freedom.
         a, b = k * icc * repeats, (n * (1 + (k - 1) * icc) - k * icc) * error
         freedom = (a + b) ** 2 / (a**2 / (k - 1) + b**2 / ((n - 1) * (k - 1)))
+        # They fall below 1 only for a negative ICC, and then the error's own are used.
+        freedom = np.where(freedom >= 1, freedom, (n - 1) * (k - 1))
         spread = k * repeats + (k * n - k - n) * error
         low, high = (
             n * (nodules - f * error) / (f * spread + n * nodules)
