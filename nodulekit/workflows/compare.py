@@ -9,7 +9,6 @@ from nodulekit.cohort.tables.csv_files import write_rows
 from nodulekit.cohort.tables.naming import UNNAMED, Naming
 from nodulekit.errors import InputError
 from nodulekit.evaluation.comparison import Comparison, compare_scores
-from nodulekit.evaluation.summary import FEW_NODULES
 from nodulekit.outputs import Outputs
 from nodulekit.reports.comparison import comparison_figures, write_comparison_report
 from nodulekit.reports.provenance import Call, Provenance
@@ -19,6 +18,7 @@ from nodulekit.workflows.same_cases import SameCases, same_cases
 REPORT_FILE, AUC_FILE, DIFFERENCES_FILE = "report.html", "auc.csv", "differences.csv"
 CASES_FILE, LEFT_OUT_FILE = "compared.csv", "left_out.csv"
 FILES = (REPORT_FILE, AUC_FILE, DIFFERENCES_FILE, CASES_FILE, LEFT_OUT_FILE)
+FEW_NODULES = 10
 
 
 @dataclass(frozen=True, eq=False)
