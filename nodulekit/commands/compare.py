@@ -26,6 +26,7 @@ OPTIONS = [
     Option("score_column", str, "COL", "the columns of scores (default: score)", count="+"),
     *common.NAMING,
     common.SEED,
+    *common.RUNNING,
 ]
 
 
@@ -41,10 +42,11 @@ def run(options: Options, progress: Progress) -> Result:
         options.score_column,
         common.naming(options),
         options.seed,
+        common.workers(options),
+        progress,
         call=options.call,
         **common.protection(options),
     )
-    progress(1, 1)
     found = summary.comparison
     rows = [(each.name, found.nodules(each), "auc", found.aucs[each.name]) for each in found.scores]
     rows += [

@@ -2,14 +2,19 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nodulekit.evaluation.auc import Difference, auc_difference, auc_interval
+from nodulekit.evaluation.metrics import auc
 from nodulekit.evaluation.statistics import Estimate, holm
 from nodulekit.imaging.volume import Floats
+from nodulekit.parallel.tasks import Workers, run_tasks
+from nodulekit.progress import Progress, no_progress
+
+SECONDS_A_NODULE = 1.5e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +37,7 @@ class Pair:
     first_auc: float
     second_auc: float
     difference: Difference
-    holm_p_value: float | None
+    holm_p_value: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,29 +55,41 @@ class Comparison:
 
 
 def compare_scores(
-    labels: NDArray[np.int64], patient_ids: NDArray[np.str_], scores: Sequence[Scores], seed: int
+    labels: NDArray[np.int64],
+    patient_ids: NDArray[np.str_],
+    scores: Sequence[Scores],
+    seed: int,
+    workers: Workers | None = None,
+    progress: Progress = no_progress,
 ) -> Comparison:
     """Every result is set against the later ones, and against each baseline."""
-
-    def auc_of(each: Scores, rows: NDArray[np.bool_]) -> Estimate | None:
-        return auc_interval(labels[rows], each.values[rows], patient_ids[rows])
-
-    aucs = {each.name: auc for each in scores if (auc := auc_of(each, np.isfinite(each.values)))}
+    aucs = {}
+    for each in scores:
+        rows = np.isfinite(each.values)
+        if found := auc_interval(labels[rows], each.values[rows], patient_ids[rows]):
+            aucs[each.name] = found
     scores = [each for each in scores if each.name in aucs]
-    found = []
-    for one, other in itertools.combinations(scores, 2):
-        rows = np.isfinite(one.values) & np.isfinite(other.values)
-        if not one.is_baseline and (first := auc_of(one, rows)) and (second := auc_of(other, rows)):
-            paired = (labels[rows], one.values[rows], other.values[rows], patient_ids[rows])
-            difference = auc_difference(*paired, seed)
-            assert difference
-            found.append(
-                (one.name, other.name, int(rows.sum()), first.value, second.value, difference)
-            )
-    p_values = [each[-1].p_value for each in found]
-    adjusted = iter(holm([each for each in p_values if each is not None]).tolist())
-    pairs = (
-        Pair(*each, None if p is None else next(adjusted))
-        for each, p in zip(found, p_values, strict=True)
-    )
+    tasks = [pair for pair in itertools.combinations(scores, 2) if not pair[0].is_baseline]
+    shared, seconds = (labels, patient_ids, seed), SECONDS_A_NODULE * len(labels)
+    done = {}
+    for index, pair in run_tasks(_paired, tasks, workers, shared, seconds_each=seconds):
+        done[index] = pair
+        progress(len(done), len(tasks))
+    pairs = [pair for index in sorted(done) if (pair := done[index])]
+    tested = {at: p for at, each in enumerate(pairs) if (p := each.difference.p_value) is not None}
+    for at, adjusted in zip(tested, holm(list(tested.values())).tolist(), strict=True):
+        pairs[at] = replace(pairs[at], holm_p_value=adjusted)
     return Comparison(labels, patient_ids, tuple(scores), aucs, tuple(pairs))
+
+
+def _paired(
+    pair: tuple[Scores, Scores], shared: tuple[NDArray[np.int64], NDArray[np.str_], int]
+) -> Pair | None:
+    (one, other), (labels, patient_ids, seed) = pair, shared
+    rows = np.isfinite(one.values) & np.isfinite(other.values)
+    labels, values = labels[rows], (one.values[rows], other.values[rows])
+    first, second = (auc(labels, each) for each in values)
+    difference = auc_difference(labels, *values, patient_ids[rows], seed)
+    if first is None or second is None or difference is None:
+        return None
+    return Pair(one.name, other.name, len(labels), first, second, difference)

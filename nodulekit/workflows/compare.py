@@ -10,6 +10,8 @@ from nodulekit.cohort.tables.naming import UNNAMED, Naming
 from nodulekit.errors import InputError
 from nodulekit.evaluation.comparison import Comparison, compare_scores
 from nodulekit.outputs import Outputs
+from nodulekit.parallel.tasks import Workers
+from nodulekit.progress import Progress, no_progress
 from nodulekit.reports.comparison import comparison_figures, write_comparison_report
 from nodulekit.reports.provenance import Call, Provenance
 from nodulekit.settings import DEFAULT_SEED
@@ -36,6 +38,8 @@ def compare(
     score_columns: Sequence[str] = (),
     naming: Naming = UNNAMED,
     seed: int = DEFAULT_SEED,
+    workers: Workers | None = None,
+    progress: Progress = no_progress,
     *,
     overwrite: bool = False,
     keep: Sequence[Path] = (),
@@ -57,7 +61,9 @@ def compare(
     read = [file for path in paths for file in score_files(path)]
     outputs = Outputs(files, run, overwrite, [*read, *joins, *keep])
 
-    comparison = compare_scores(table.labels, table.patient_or_case_ids, cases.scores, seed)
+    comparison = compare_scores(
+        table.labels, table.patient_or_case_ids, cases.scores, seed, workers, progress
+    )
     notes = [*_cautions(comparison), *cases.notes]
     with outputs.writing():
         _write_tables(out, cases, comparison)
