@@ -36,6 +36,10 @@ def test_from_robustness_to_a_combined_model_its_comparison_and_a_score(host, pa
     command = json.loads((tmp_path / "model" / "provenance.json").read_bytes())["command"]
     for words in ("--clinical age sex", "--min-icc 0.8", "--prevalence 0.05", "--model logistic"):
         assert words in command
+    found = {each.name: each.value for each in panel.logic.trainingResult().figures}
+    shown = dict(cells_of(ui.partsGrid))
+    assert shown["The image adds"].startswith(f"{found['auc'] - found['clinical_auc']:+.3f}")
+    assert f"specificity {found['balanced_specificity']:.2f}" in ui.balancedLabel.text
     host.click(ui.picturesButton)
     assert host.opened[-1].endswith("figures")
 
