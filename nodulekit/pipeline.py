@@ -252,7 +252,7 @@ def maps_of(
     scan: Volume,
     region: Mark | Outline | Segmentation,
     features: Iterable[str] | str,
-    radius: int,
+    radius: int | None,
     settings: ExtractionSettings,
 ) -> dict[str, Volume]:
     """Feature maps inside the outline that `analyze` would describe."""

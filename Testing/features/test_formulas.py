@@ -74,7 +74,7 @@ def test_a_mass_that_is_counted_in_pieces_gives_the_same_values(monkeypatch, wei
     settings = FormulaSettings(weighting=weighting)
     whole = of_stack(lump(), settings)
     monkeypatch.setattr(grey_levels, "_PAIRS_AT_ONCE", 3000)
-    monkeypatch.setattr(stacks, "_VOXELS_AT_ONCE", 3 * lump().sum())
+    monkeypatch.setattr(stacks, "_PAIRS_IN_A_STACK", 3 * 13 * lump().sum())
     for one, other in zip(whole, of_stack(lump(), settings), strict=True):
         assert other.values == pytest.approx(one.values, rel=1e-10, abs=1e-12)
 
@@ -87,6 +87,12 @@ def test_an_image_with_too_many_levels_loses_only_its_own_columns():
     assert kept.values == pytest.approx(of_stack(lump(), FormulaSettings())[0].values)
     with pytest.raises(InputError, match="grey levels"):
         of_stack(lump(), FormulaSettings(), wide)
+
+
+def test_distances_that_would_fill_the_memory_are_refused():
+    mask = np.ones((60, 60, 60), bool)
+    with pytest.raises(InputError, match="fewer distances"):
+        stack_features([mask[mask] * 1.0], mask, SPACING, FormulaSettings(distances=(7,)))
 
 
 def test_classes_and_features_can_be_chosen():

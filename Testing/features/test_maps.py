@@ -94,6 +94,18 @@ def test_names_are_forgiving_and_mistakes_are_refused():
         feature_maps(*nodule(noise(low=900, high=999), lump()))
 
 
+def test_the_voxel_settings_of_a_parameter_file_are_followed_or_refused():
+    def mean(radius=None, **stated):
+        parameters = {"voxelSetting": stated}
+        maps = feature_maps(*nodule(noise(), lump()), "Mean", radius, parameters=parameters)
+        return maps["firstorder_Mean"].array
+
+    np.testing.assert_array_equal(mean(kernelRadius=1, initValue=0), np.nan_to_num(mean(1)))
+    np.testing.assert_array_equal(mean(2, kernelRadius=1, initValue="nan"), mean())
+    with pytest.raises(InputError, match="maskedKernel"):
+        mean(maskedKernel=False)
+
+
 def test_the_command_and_python_save_the_same_maps(tmp_path, capsys):
     cases, study, out = write_cohort(tmp_path, "ab"), tmp_path / "study", tmp_path / "maps"
     assert run_extract(cases, study, "--voxel-size", "1.5") == 0

@@ -11,7 +11,7 @@ import SimpleITK as sitk
 from nodulekit import pipeline
 from nodulekit.cohort.tables.columns import checked_cells
 from nodulekit.errors import InputError
-from nodulekit.features.maps import DEFAULT_MAPS, DEFAULT_RADIUS
+from nodulekit.features.maps import DEFAULT_MAPS
 from nodulekit.imaging.files.images import from_itk, write_image
 from nodulekit.imaging.files.label_images import segments_of_labels
 from nodulekit.imaging.files.masks import read_outlined
@@ -93,7 +93,7 @@ def feature_maps(
     scan: AnyScan,
     region: AnyRegion,
     features: Sequence[str] | str = DEFAULT_MAPS,
-    radius: int = DEFAULT_RADIUS,
+    radius: int | None = None,
     settings: ExtractionSettings | None = None,
     *,
     series: str | None = None,
@@ -104,7 +104,7 @@ def feature_maps(
     """First-order and GLCM features in a window round each voxel of one nodule.
 
     `scan`, `region`, `series` and `segment` are as for `analyze`. `features` are names such as
-    "glcm_Contrast", a class, or "all". The window reaches `radius` voxels to each side.
+    "glcm_Contrast", a class, or "all". The window reaches `radius` voxels, by default 2.
 
     Each map has an `array`, which is NaN outside the nodule, and its matrix `ijk_to_lps`. With
     `out`, the maps are also saved in that folder as NRRD files.

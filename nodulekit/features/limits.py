@@ -8,6 +8,7 @@ from nodulekit.errors import InputError
 MAX_GREY_LEVELS = 2048
 MAX_OUTLINE_VOXELS = 8_000_000
 MAX_BOX_VOXELS = 32_000_000
+MAX_NEIGHBOUR_PAIRS = 13 * MAX_OUTLINE_VOXELS
 
 _REMEDY = "check that the outline holds one nodule, or choose larger voxels"
 
@@ -26,6 +27,14 @@ def require_outline_within_limit(voxels: int) -> None:
         raise InputError(
             f"the outline holds {voxels:,} voxels, and features are limited to "
             f"{MAX_OUTLINE_VOXELS:,}; {_REMEDY}"
+        )
+
+
+def require_pairs_within_limit(voxels: int, directions: int) -> None:
+    if voxels * directions > MAX_NEIGHBOUR_PAIRS:
+        raise InputError(
+            f"these distances give {voxels * directions:,} pairs of voxels in this outline, and "
+            f"the limit is {MAX_NEIGHBOUR_PAIRS:,}; choose fewer distances or larger voxels"
         )
 
 

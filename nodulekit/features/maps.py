@@ -26,7 +26,7 @@ def feature_maps(
     scan: Volume,
     outline: Outline,
     features: Iterable[str] | str = DEFAULT_MAPS,
-    radius: int = DEFAULT_RADIUS,
+    radius: int | None = None,
     settings: FeatureSettings | None = None,
     parameters: Mapping[str, Any] | None = None,
     progress: Progress = no_progress,
@@ -34,10 +34,10 @@ def feature_maps(
     """Maps of the unfiltered scan, on the grid that the features use, and NaN outside the nodule.
 
     A window reaches `radius` voxels to each side. `parameters`, the content of a parameter file,
-    take the place of `settings`.
+    take the place of `settings`, and may give the radius and the value outside.
     """
     names = map_names(features)
-    require_radius(radius)
+    radius, outside = window_of(radius, parameters)
     recipe = Recipe.of(parameters) if parameters else recipe_for(settings or FeatureSettings())
     scan, outline = squared(scan, outline)
     patch = prepared(scan, outline, recipe)
@@ -49,10 +49,10 @@ def feature_maps(
         raise InputError(f"{out_of_range}; choose a wider range")
 
     formulas = min(recipe.image_types, key=lambda each: each.kind != "Original").formulas
-    maps = {name: np.full(kept.shape, np.nan, np.float32) for name in names}
+    maps = {name: np.full(kept.shape, outside, np.float32) for name in names}
     voxels, done = np.flatnonzero(kept), 0
     values = patch.values[kept]
-    for piece in window_features(values, kept, patch.spacing_mm, formulas, names, int(radius)):
+    for piece in window_features(values, kept, patch.spacing_mm, formulas, names, radius):
         place = voxels[done : done + len(piece[names[0]])]
         for name, array in maps.items():
             array.put(place, piece[name])
@@ -82,8 +82,17 @@ def map_names(features: Iterable[str] | str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names)) or DEFAULT_MAPS
 
 
-def require_radius(radius: int) -> None:
+def window_of(radius: int | None, parameters: Mapping[str, Any] | None) -> tuple[int, float]:
+    """The radius, and the value outside the nodule."""
+    stated = (parameters or {}).get("voxelSetting") or {}
+    if not stated.get("maskedKernel", True):
+        raise InputError("a window holds only the nodule's voxels; set maskedKernel to true")
+    radius = stated.get("kernelRadius", DEFAULT_RADIUS) if radius is None else radius
     if radius not in range(1, MAX_RADIUS + 1):
         raise InputError(
-            f"`radius=` cannot be {radius}; give a whole number of voxels from 1 to {MAX_RADIUS}"
+            f"the radius cannot be {radius}; give a whole number of voxels from 1 to {MAX_RADIUS}"
         )
+    try:
+        return int(radius), float(stated.get("initValue", np.nan))
+    except (TypeError, ValueError):
+        raise InputError(f"initValue cannot be {stated['initValue']!r}; give a number") from None

@@ -10,7 +10,7 @@ from nodulekit.cohort.store.study import Study
 from nodulekit.cohort.tables.columns import first_few
 from nodulekit.cohort.tables.naming import UNNAMED, Naming
 from nodulekit.errors import InputError
-from nodulekit.features.maps import DEFAULT_MAPS, DEFAULT_RADIUS, map_names, require_radius
+from nodulekit.features.maps import DEFAULT_MAPS, map_names, window_of
 from nodulekit.imaging.files.images import write_image
 from nodulekit.imaging.outline import Outline
 from nodulekit.imaging.volume import Volume
@@ -36,7 +36,7 @@ def save_maps(
     cases: Path | str,
     out: Path | str,
     features: Iterable[str] | str = DEFAULT_MAPS,
-    radius: int = DEFAULT_RADIUS,
+    radius: int | None = None,
     settings: ExtractionSettings | None = None,
     workers: Workers | None = None,
     progress: Progress = no_progress,
@@ -48,7 +48,6 @@ def save_maps(
 ) -> MapsSummary:
     """One folder per case and one file per feature. A study gives its outlines and settings."""
     source, names = Path(cases), map_names(features)
-    require_radius(radius)
     if source.is_dir():
         study = Study(source)
         listed = [each.outlined for each in study.cases()]
@@ -56,6 +55,7 @@ def save_maps(
     else:
         listed = read_cases(source, naming)
     chosen, settings = _chosen(listed, only, source), settings or ExtractionSettings()
+    radius, _ = window_of(radius, settings.parameters)
 
     folders = [Path(out) / page_name(case.case_id, suffix="") for case in chosen]
     files = [{name: folder / f"{name}.nrrd" for name in names} for folder in folders]

@@ -13,7 +13,7 @@ def histogram_features(histogram: Integers) -> Features:
     return {"Entropy": entropy(p), "Uniformity": row_products(p, p)}
 
 
-def energy_features(energy: Floats, voxel_size: float) -> Features:
+def energy_features(energy: np.ndarray, voxel_size: float) -> Features:
     """`voxel_size` is a volume in 3D and an area in 2D."""
     return {"Energy": energy, "TotalEnergy": energy * voxel_size}
 

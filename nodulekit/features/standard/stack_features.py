@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from nodulekit.errors import InputError
 from nodulekit.features import names
+from nodulekit.features.limits import require_pairs_within_limit
 from nodulekit.features.standard.first_order import distribution_features, histogram_features
 from nodulekit.features.standard.formula_settings import FormulaSettings
 from nodulekit.features.standard.texture.glcm import glcm_features
@@ -28,7 +29,7 @@ from nodulekit.imaging.volume import Floats
 
 ONE_VOXEL = "there is only one voxel"
 
-_VOXELS_AT_ONCE = 2**15
+_PAIRS_IN_A_STACK = 400_000
 
 
 def stack_features(
@@ -55,13 +56,15 @@ def stack_features(
 
     # Images with like numbers of levels waste the least room when they are counted together.
     order = sorted(levels, key=lambda number: levels[number].max())
-    step = max(1, _VOXELS_AT_ONCE // len(values[0]))
+    voxels, directions = len(values[0]), len(directions_at(settings.distances, settings.flat_axis))
+    require_pairs_within_limit(voxels, directions)
+    step = max(1, _PAIRS_IN_A_STACK // (voxels * directions))
     for start in range(0, len(order), step):
         batch = order[start : start + step]
         stack = np.array([values[number] for number in batch], np.float64)
         table = _table(stack, np.array([levels[n] for n in batch]), mask, spacing_mm, settings)
         for number, row in zip(batch, table, strict=True):
-            results[number] = _described(_columns(images[number], settings), row, stack.shape[1])
+            results[number] = _described(_columns(images[number], settings), row, voxels)
     return [results[number] for number in range(len(values))]
 
 

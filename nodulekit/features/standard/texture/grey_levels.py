@@ -87,7 +87,7 @@ class GreyLevels:
     def same_behind(self) -> NDArray[np.bool_]:
         return self.behind == self.own
 
-    def hops(self, directions: slice) -> NDArray[np.int32]:
+    def hops(self, directions: slice) -> np.ndarray:
         """For each direction and voxel, how much further on in `level` the voxel ahead lies."""
         voxel = self._voxel_at.take(self.position + self.steps[directions, None])
         hop = (voxel - np.arange(len(self.position), dtype=np.int32)) * self.images

@@ -19,7 +19,7 @@ def maximal_correlation(
     i, j = (pairs.owner * pairs.span + side for side in (pairs.level, pairs.column))
     scaled = p / np.sqrt(first.take(i) * second.take(j))
     # Each matrix keeps only the levels that it uses.
-    place = np.cumsum(first + second > 0, axis=1)
+    place: Integers = np.cumsum(first + second > 0, axis=1, dtype=np.int64)
     size = place[:, -1]
     row, column = place.take(j) - 1, place.take(i) - 1
 

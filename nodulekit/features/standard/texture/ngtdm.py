@@ -19,7 +19,7 @@ def ngtdm_features(grey: GreyLevels) -> Features:
     return _formulas(grey.histogram, summed)
 
 
-def _formulas(histogram: Integers, s: Floats) -> Features:
+def _formulas(histogram: Integers, s: np.ndarray) -> Features:
     i, present, voxels = np.arange(histogram.shape[1]), histogram > 0, histogram.sum(axis=1)
     p, levels = histogram / voxels[:, None], present.sum(axis=1)
     weighted, total = row_products(p, s), s.sum(axis=1)
