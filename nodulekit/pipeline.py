@@ -29,6 +29,7 @@ from nodulekit.imaging.volume import Volume
 from nodulekit.models.model import Model, Prediction
 from nodulekit.models.score_warnings import FlagWarning
 from nodulekit.models.training_range import OUTLINE_COLUMN
+from nodulekit.progress import long_step
 from nodulekit.segmentation.faults import FAULTS_COLUMN, Fault, faults_cell
 from nodulekit.segmentation.given import checked
 from nodulekit.segmentation.measurements import Measurements, measure
@@ -207,6 +208,7 @@ class Assessment(Displayed):
         return self.nodule.png()
 
 
+@long_step
 @one_blas_thread()
 def analyze(
     scan: Volume,
@@ -274,6 +276,7 @@ def extraction_of(model: Model) -> ExtractionSettings:
     return ExtractionSettings.from_dict(model.extraction)
 
 
+@long_step
 @one_blas_thread()
 def assess(
     scan: Volume,
@@ -290,6 +293,7 @@ def assess(
     return assess_nodule(scan, nodule, model, columns, engine)
 
 
+@long_step
 @one_blas_thread()
 def assess_nodule(
     scan: Volume,

@@ -16,6 +16,7 @@ from nodulekit.harmonization.dependence import ALPHA, comparison_groups
 from nodulekit.harmonization.groups import EVERYONE
 from nodulekit.harmonization.harmonizer import Harmonizer
 from nodulekit.harmonization.protocols import compared_protocols, count_cells, in_reading_order
+from nodulekit.progress import long_step
 from nodulekit.scene.plots import COLOURS, Series, draw_bars, draw_chart, set_ranges
 from nodulekit.scene.protocols import column_title, dependence_on, feature_title
 
@@ -33,12 +34,14 @@ class Comparison:
     harmonized: FeatureTable
 
     @classmethod
+    @long_step
     def read(cls, folder: Path) -> Self:
         harmonizer = Harmonizer.load(folder / "harmonizer.json")
         named = () if all(map(is_feature_name, harmonizer.names)) else harmonizer.names
         harmonized = read_feature_table(TableSource((str(folder),), features=named))
         return cls(harmonizer, raw_table(harmonized, [folder])[0], harmonized)
 
+    @long_step
     def most_affected(self, column: str) -> list[str]:
         """All features, those whose raw values differ most between the protocols first."""
         tests = dependence_on(self.raw, column, self.harmonizer.settings)

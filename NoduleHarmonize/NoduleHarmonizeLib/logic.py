@@ -149,16 +149,19 @@ class NoduleHarmonizeLogic(SceneLogic):
 
     def comparison(self) -> Comparison:
         """The result's harmonizer and its tables before and after, from its folder."""
-        result = self.requiredResult()
-        if self._comparison is None or self._comparison[0] != result:
-            self._comparison = (result, Comparison.read(Path(result.folder)))
-        return self._comparison[1]
+        return self.comparisonOf(self.requiredResult())
+
+    def comparisonOf(self, result: HarmonizeResult) -> Comparison:
+        """It does not look at the scene, so any thread may call it."""
+        kept = self._comparison
+        if kept is None or kept[0] != result:
+            kept = self._comparison = (result, Comparison.read(Path(result.folder)))
+        return kept[1]
 
     def _load(self, run: Result) -> HarmonizeResult:
         nodules, left_out = run.counts["harmonized"], dict(run.failures)
         if not nodules:
             raise InputError(f"no case could be harmonized: {next(iter(left_out.values()))}")
-        comparison = Comparison.read(Path(run.out))
         before, after = ({name: each[at] for name, each in run.dependence.items()} for at in (0, 1))
         result = HarmonizeResult(
             run.out,
@@ -172,7 +175,7 @@ class NoduleHarmonizeLogic(SceneLogic):
             *run.headline,
         )
         self.clearResult()
-        self._comparison = (result, comparison)
+        self._comparison = None
         write_state(self.getParameterNode(), RESULT, result.to_dict())
         if before:
             self.plotDependence()

@@ -1,5 +1,6 @@
 """The Nodule Harmonize panel."""
 
+import contextlib
 from pathlib import Path
 
 import slicer
@@ -31,6 +32,7 @@ class NoduleHarmonizeWidget(Panel):
         self.tables = TablesPart(self, ui.tablesHolder, "tables")
         self.protocols = ProtocolsPart(self, ui.protocolsHolder, self.tables)
         self._listed_for: object = None
+        self._ranking = self.background()
         fill_methods(ui.methodCombo, (PRESET,))
         stretch_column(ui.resultGrid, 0)
         self.bind(ui.methodCombo, "Method")
@@ -88,19 +90,20 @@ class NoduleHarmonizeWidget(Panel):
         fill_grid(ui.resultGrid, rows)
         ui.comparePanel.visible = bool(rows)
         fill_choices(ui.columnCombo, {column: column_title(column) for column in result.before})
-        if rows and self._listed_for != (result, chosen(ui.columnCombo)):
-            self._list_features()
+        column = chosen(ui.columnCombo)
+        if rows and self._listed_for != (result, column):
+            self._list_features(result, column)
 
-    def _list_features(self) -> None:
+    def _list_features(self, result: HarmonizeResult, column: str) -> None:
         """The most affected first. If the folder is gone, the buttons say so when pressed."""
-        ui = self.ui
-        self._listed_for = (self.logic.result(), chosen(ui.columnCombo))
-        try:
-            names = self.logic.comparison().most_affected(chosen(ui.columnCombo))
-        except NodulekitError:
-            names = []
-        ui.featureCombo.clear()
-        fill_choices(ui.featureCombo, {name: feature_title(name) for name in names})
+        self.ui.featureCombo.clear()
+        self._listed_for = None
+        key, comparison_of = (result, column), self.logic.comparisonOf
+        if done := self._ranking.outcome(key, lambda: comparison_of(result).most_affected(column)):
+            self._listed_for = key
+            with contextlib.suppress(NodulekitError):
+                names = done.result()
+                fill_choices(self.ui.featureCombo, {name: feature_title(name) for name in names})
 
     def _folder(self) -> Path:
         return self.tables.results_folder(self.ui.outPath.currentPath, "harmonized")
@@ -134,8 +137,7 @@ class NoduleHarmonizeWidget(Panel):
         )
 
     def _plot_most_affected(self) -> None:
-        self._list_features()
-        self._plot_feature()
+        self.logic.plotFeature(chosen(self.ui.columnCombo))
 
     def _plot_feature(self) -> None:
         self.logic.plotFeature(chosen(self.ui.columnCombo), chosen(self.ui.featureCombo))

@@ -4,9 +4,10 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 from nodulekit.errors import NodulekitError
-from nodulekit.panel.base import Panel, one_shot_timer
+from nodulekit.panel.base import Panel
 from nodulekit.panel.dialogs import as_sentence
 from nodulekit.panel.keys import Keys
+from nodulekit.panel.waiting import one_shot_timer, staying_alive
 from nodulekit.scene.editor import edited_segmentation
 from NoduleRadiomicsLib.follower import Follower
 from NoduleRadiomicsLib.logic import NoduleRadiomicsLogic
@@ -49,7 +50,7 @@ class FollowingPanel(Panel):
 
     def catch_up(self) -> None:
         if self.parameters is not None:
-            with self.saying_why_not():
+            with self.saying_why_not(), staying_alive():
                 self.follow_scene()
             self.timer.stop()
             self.update()

@@ -51,12 +51,12 @@ class NoduleRadiomicsLogic(PatientLogic):
                 studies.note_saved_cells(nodule, link, cells)
         return notice
 
-    def removeCase(self, caseId: str) -> str:
-        """Delete a case from the study, with its labels and its outline, and close it if open."""
+    def removeCase(self, caseId: str, *moreIds: str) -> str:
+        """Delete cases from the study, with their labels and outlines, and close them if open."""
         study = self.requiredStudy()
-        notice = study.remove(caseId)
+        notice = study.remove(caseId, *moreIds)
         for nodule in self.nodules():
-            if (link := studies.link_to(study, nodule)) and link.case_id == caseId:
+            if (link := studies.link_to(study, nodule)) and link.case_id in (caseId, *moreIds):
                 nodule.change(link=None)
                 if link.was_opened:
                     self.removeNodule(nodule)

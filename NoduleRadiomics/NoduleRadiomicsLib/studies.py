@@ -20,6 +20,7 @@ from nodulekit.errors import InputError
 from nodulekit.imaging.outline import Outline
 from nodulekit.imaging.point import Mark
 from nodulekit.pipeline import ExtractionSettings, Nodule
+from nodulekit.progress import long_step
 from nodulekit.scene.analysis import set_outline
 from nodulekit.scene.nodules import SceneNodule
 from nodulekit.scene.scans import scan_of
@@ -127,7 +128,7 @@ def open_case(scene: Any, study: Study, case_id: str, settings: ExtractionSettin
     case = stored.case
     if case.image is None:
         raise InputError(f"the study does not say where the scan of {case_id} is")
-    loaded = load_case(stored.outlined)
+    loaded = long_step(load_case)(stored.outlined)
     case, scan, outline = replace(loaded.case, mask=case.mask), loaded.scan, loaded.region
     assert isinstance(outline, Outline)
     earlier = opened_scans(scene)
@@ -218,7 +219,7 @@ def _add(
     study: Study, case_id: str, cells: dict[str, str], nodule: SceneNodule, result: Nodule
 ) -> str:
     scan = scan_of(nodule.volume).volume
-    case = Case(case_id, stored_scan(scan, study.folder), columns=cells)
+    case = Case(case_id, long_step(stored_scan)(scan, study.folder), columns=cells)
     with contextlib.suppress(InputError):  # An outline stands, whatever became of its mark.
         case = case.with_mark(nodule.mark())
     return study.add(case, result, result.settings, scan, replace=True, discard_correction=True)

@@ -1,6 +1,7 @@
 """The Nodule Radiomics panel, put together from its sections."""
 
-from nodulekit.panel.base import LAYOUT_MS, one_shot_timer
+from nodulekit.panel.base import LAYOUT_MS
+from nodulekit.panel.waiting import one_shot_timer
 from nodulekit.scene import marks, overlay, views
 from NoduleRadiomicsLib import showing
 from NoduleRadiomicsLib.editing import Editing

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -291,6 +292,8 @@ class TrainTab:
 
     def _learned(self, table: FeatureTable) -> FeatureTable:
         has_target = FAMILIES[self.family].learns_numbers and chosen(self.ui.targetCombo)
+        # Only the columns are looked at, and this runs after every click.
+        table = replace(table.with_features(()), slices=None)
         return table if has_target else table.rows(table.labels >= 0)
 
     def _folder(self) -> Path:

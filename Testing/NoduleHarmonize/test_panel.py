@@ -1,6 +1,7 @@
 # ruff: noqa: F811 (tests take the imported fixture `host` as an argument)
 
 import sys
+import threading
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ import pytest
 from nodulekit.cohort.feature_tables import read_feature_table
 from nodulekit.harmonization.harmonizer import Harmonizer
 from nodulekit.panel import packages
+from nodulekit.progress import long_step
+from nodulekit.scene import table_choice
 from nodulekit.scene.state import parameter_node
 from nodulekit.scene.tables import table_from_node, write_table_to_node
 from Testing.host.fixtures import host  # noqa: F401
@@ -196,6 +199,7 @@ def test_a_cancelled_job_leaves_no_result(host, panel):
 
 def test_a_job_that_ends_behind_another_module_leaves_the_views_alone(host, panel):
     layout = host.scene.GetFirstNodeByClass("vtkMRMLLayoutNode")
+    host.panel("NoduleRadiomics")  # Its imports may take longer than the job.
     host.click(panel.ui.harmonizeButton)
     host.open("NoduleRadiomics")
     host.scene.Clear(0)
@@ -276,3 +280,40 @@ def test_every_control_that_a_message_names_is_there(host, tmp_path):
     host.wait_for_job(panel)
     table = table_from_node(panel.logic.harmonizedTable())
     assert (table.case_ids[3], table.column("patient_id")[3], table.labels[3]) == ("k3", "p1", 1)
+
+
+@pytest.fixture
+def gate(monkeypatch, panel):
+    """Tables are read in the background, and only once it is set."""
+    gate, read = threading.Event(), table_choice.read_feature_table
+    monkeypatch.setattr("nodulekit.panel.waiting.UNNOTICED_SECONDS", 0)
+    monkeypatch.setattr(table_choice, "read_feature_table", lambda s: gate.wait(60) and read(s))
+    return gate
+
+
+def test_the_panel_works_on_while_a_table_is_read_and_shows_the_last_one(
+    host, panel, gate, tmp_path
+):
+    for name, count in (("first", COUNT - 1), ("second", COUNT - 2)):
+        panel.tables.set_sources([saved(sites().rows(np.arange(count)), tmp_path / name)])
+        host.settle()
+        assert panel.tables.ui.summary.text == "Reading the tables…"
+        assert not panel.ui.harmonizeButton.enabled
+    gate.set()
+    host.wait_until(lambda: panel.ui.harmonizeButton.enabled)
+    assert panel.tables.ui.summary.text.startswith(f"{COUNT - 2} nodules")
+    assert sum(panel.protocols.surveyed["contrast"].counts.values()) == COUNT - 2
+
+
+def test_during_a_long_step_the_window_is_drawn_and_our_timers_wait(host, panel, gate):
+    import qt
+
+    from nodulekit.panel.waiting import one_shot_timer
+
+    order = []
+    ours = one_shot_timer(lambda: order.append("timer"))
+    ours.start(0)
+    qt.QTimer.singleShot(50, gate.set)
+    panel.guarded(lambda: order.append(long_step(gate.wait)(20)))
+    host.wait_until(lambda: len(order) == 2)
+    assert order == [True, "timer"]

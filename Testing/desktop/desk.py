@@ -79,6 +79,8 @@ class Desk:
     def settle(self):
         """Raise what Slicer only printed, and any error dialog that no test has taken."""
         self.pause(0.08)
+        while getattr(sys.modules.get("nodulekit.panel.waiting"), "unfinished", None):
+            self.pause(0.08)
         assert not self._faults, "\n".join(self._faults)
 
     def _note_log_entry(self, _time, _thread, level, _origin, _context, text):

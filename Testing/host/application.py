@@ -54,8 +54,8 @@ class qSlicerApplication(QObject):
     def exit(self, status):
         self.exit_status = status
 
-    def processEvents(self):
-        QApplication.processEvents()
+    def processEvents(self, *flags):
+        QApplication.processEvents(*flags)
 
     def topLevelWidgets(self):
         return [self._window]

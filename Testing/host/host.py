@@ -95,6 +95,8 @@ class Host:
         desktop = {"mrmlScene": self.scene, "app": wrap(self.app), "modules": self._core_modules()}
         for name, value in desktop.items():
             patch.setattr(slicer, name, value, raising=False)
+        # However busy the computer is, a panel then has its result when a click returns.
+        patch.setattr("nodulekit.panel.waiting.UNNOTICED_SECONDS", None)
         self._selector = qSlicerModuleSelectorToolBar()
         patch.setattr(slicer.util, "moduleSelector", lambda: wrap(self._selector))
         patch.setattr(slicer.util, "selectModule", self.open)

@@ -22,18 +22,12 @@ from nodulekit.panel.display import EMPTY_TICK_BOX, plain_tip
 from nodulekit.panel.install import ensure_packages
 from nodulekit.panel.job_bar import JobBar
 from nodulekit.panel.packages import packages_for
+from nodulekit.panel.waiting import IS_MID_ACTION, Background, one_shot_timer, staying_alive
 from nodulekit.scene.commands import Job
 from nodulekit.scene.state import release_active_markup
 from nodulekit.scene.views import close_charts_and_tables, redraw_charts
 
 LAYOUT_MS = 50
-
-
-def one_shot_timer(action: Callable[[], object]) -> Any:
-    timer = qt.QTimer()
-    timer.setSingleShot(True)
-    timer.connect("timeout()", action)
-    return timer
 
 
 class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
@@ -50,6 +44,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.parameters: Any = None
         """The parameter node; None while a scene is closing or loading."""
         self._bindings: list[Binding] = []
+        self._backgrounds: list[Background[Any]] = []
         self._tool_tips: dict[str, str] = {}
         self._scroll_target: Any = None
         self._updating = self._acting = self._on_screen = False
@@ -117,6 +112,13 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.removeObservers()
         for timer in (self._soon, self._scroll_timer, self._charts_timer):
             timer.stop()
+        for background in self._backgrounds:
+            background.drop()
+
+    def background(self) -> Background[Any]:
+        """For one kind of slow reading, after which the panel is drawn again."""
+        self._backgrounds.append(Background(self.update))
+        return self._backgrounds[-1]
 
     def bind(self, control: Any, name: str) -> None:
         """Keep `control` in the parameter node under `name`. Fill a drop-down list first."""
@@ -133,12 +135,16 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         """Bring the controls in line with the parameter node, then `refresh`."""
         if self.parameters is None or self._updating:
             return
+        if IS_MID_ACTION.get():
+            self._soon.start(0)
+            return
         self._updating = True
         try:
-            self._restore()
-            self.list_choices()
-            self._restore()
-            self.refresh()
+            with staying_alive():
+                self._restore()
+                self.list_choices()
+                self._restore()
+                self.refresh()
             self._keep_wide_enough()
         finally:
             self._updating = False
@@ -170,7 +176,8 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def guarded(self, action: Callable[[], object]) -> None:
         """Run what the user asked for. If it fails, say why in a plain sentence."""
         try:
-            action()
+            with staying_alive():
+                action()
         except NodulekitError as error:
             show_error(str(error))
         except Exception as error:

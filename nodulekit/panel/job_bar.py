@@ -10,6 +10,7 @@ from slicer.i18n import tr as _
 
 from nodulekit.panel.child import Child
 from nodulekit.panel.dialogs import confirm, for_panel, show_error, show_text, with_controls
+from nodulekit.panel.waiting import IS_MID_ACTION
 from nodulekit.scene.commands import Job
 
 POLL_MS = 150
@@ -90,7 +91,8 @@ class JobBar:
 
     def _poll(self) -> None:
         # Results must not enter a scene that is closing or loading.
-        if self._child is None or self._job is None or slicer.mrmlScene.IsBatchProcessing():
+        is_busy = slicer.mrmlScene.IsBatchProcessing() or IS_MID_ACTION.get()
+        if self._child is None or self._job is None or is_busy:
             return
         job, answer = self._job, self._child.poll()
         if answer is None:

@@ -45,6 +45,7 @@ class ProtocolsPart:
         self.problem, self.as_paper, self.runs_every_mode = "", False, False
         self.surveyed: dict[str, Protocols] = {}
         self._read_for: object = None
+        self._surveying = panel.background()
         self._fill_corrections()
         fill_combat_engines(ui.engineCombo)
         stretch_column(ui.protocolGrid, 1)
@@ -120,16 +121,10 @@ class ProtocolsPart:
         """After the tables' `read`."""
         ui, choice, whole = self.ui, self.choice(), self.tables.table
         settings = (surveys, ui.cutEdit.text, chosen(ui.cutCombo), chosen(ui.groupCombo))
-        if (wanted := (whole, self.tables.problem, choice, settings)) != self._read_for:
-            self._read_for, self.table, self.surveyed = wanted, None, {}
-            self.problem = self.tables.problem
-            try:
-                self.table = whole and choice.narrowed(whole)
-                if self.table and surveys:
-                    group, cuts = chosen(ui.groupCombo) or None, self._cut_points()
-                    self.surveyed = protocols.survey(self.table, group, cuts)
-            except NodulekitError as error:
-                self.problem = for_panel(str(error))
+        if self.tables.is_reading:
+            self.problem, self._read_for = self.tables.problem, None
+        elif (wanted := (whole, self.tables.problem, choice, settings)) != self._read_for:
+            self._read_for = wanted if self._survey(wanted, choice, surveys) else None
         groups = protocols.grouping_columns(whole) if whole else {}
         own = {name: name for name in groups if name != "stage" and len(groups[name]) > 1}
         usual = _("From stage and label") if self.uses_combat else _("None")
@@ -164,6 +159,25 @@ class ProtocolsPart:
         filled = [f"{column_title(fill.column)} = {fill.value}" for fill in self._fills()]
         ui.filledPanel.visible = bool(filled)
         say(ui.filledLabel, _("Filled in: {values}.").format(values=", ".join(filled)))
+
+    def _survey(self, key: object, choice: TableChoice, surveys: bool) -> bool:
+        """False while it is under way. The earlier survey then stays in view."""
+        whole, group = self.tables.table, chosen(self.ui.groupCombo) or None
+        self.problem = self.tables.problem
+        try:
+            cuts = self._cut_points() if whole and surveys else {}
+
+            def work() -> tuple[FeatureTable | None, dict[str, Protocols]]:
+                table = whole and choice.narrowed(whole)
+                return table, protocols.survey(table, group, cuts) if table and surveys else {}
+
+            if not (done := self._surveying.outcome(key, work)):
+                self.problem = self.problem or _("Comparing the protocols…")
+                return False
+            self.table, self.surveyed = done.result()
+        except NodulekitError as error:
+            self.table, self.surveyed, self.problem = None, {}, for_panel(str(error))
+        return True
 
     def _fill_corrections(self) -> None:
         corrections = {

@@ -4,7 +4,6 @@ import itertools
 from pathlib import Path
 from typing import Any
 
-import qt
 import slicer
 from slicer.i18n import tr as _
 
@@ -14,13 +13,14 @@ from nodulekit.cohort.tables.naming import UNNAMED, Naming
 from nodulekit.errors import MissingPackageError, NodulekitError
 from nodulekit.features.table import FeatureTable
 from nodulekit.harmonization.harmonizer import is_harmonized
-from nodulekit.panel.base import Panel, one_shot_timer
+from nodulekit.panel.base import Panel
 from nodulekit.panel.choices import chosen_pairs, fill_pairs, typed_words
 from nodulekit.panel.dialogs import ask_files, ask_folder, confirm, for_panel
 from nodulekit.panel.display import plain_tip, say
 from nodulekit.panel.install import ensure_packages
 from nodulekit.panel.packages import COHORT
 from nodulekit.panel.places import current_study
+from nodulekit.panel.waiting import one_shot_timer, patiently
 from nodulekit.scene.protocols import grouping_columns
 from nodulekit.scene.state import read_state, write_state
 from nodulekit.scene.table_choice import TableChoice
@@ -38,6 +38,7 @@ class TablesPart:
     """Its state is kept under `name`. One that only `lists` reads nothing, and takes case lists.
 
     After `read`, `table` holds the raw values of all the tables, or `problem` says why not.
+    While it `is_reading`, `table` is still the earlier one, so that the lists keep their entries.
     """
 
     def __init__(self, panel: Panel, holder: Any, name: str, lists: bool = False) -> None:
@@ -47,6 +48,8 @@ class TablesPart:
         self.table: FeatureTable | None = None
         self.problem, self.was_harmonized = "", False
         self._stamp: object = None
+        self._reading = panel.background()
+        self.is_reading = False
         self._lacks_packages = False
         if lists:
             for control in (ui.whereLabel, ui.whereCombo, ui.featuresLabel, ui.featuresEdit):
@@ -115,19 +118,8 @@ class TablesPart:
         if typed := [edit for edit in self._edits if edit.modified]:
             typed[0].modified = False
             self._typing_timer.start(TYPING_PAUSE_MS)
-        elif choice.stamp() != self._stamp and not self._typing_timer.active:
-            self.table, self.problem, self._lacks_packages = None, "", False
-            if not choice.sources:
-                self.problem = _("Add a study or a table first.")
-            elif not self._lists:
-                # Slicer's own wait cursor handles events, and a key pressed then would be lost.
-                qt.QApplication.setOverrideCursor(qt.Qt.WaitCursor)
-                try:
-                    self._read(choice)
-                finally:
-                    qt.QApplication.restoreOverrideCursor()
-            # Taken afterwards, as reading a study may bring its files up to date.
-            self._stamp = choice.stamp()
+        elif (self.is_reading or choice.stamp() != self._stamp) and not self._typing_timer.active:
+            self._read(choice)
         groups = grouping_columns(self.table) if self.table else {}
         fill_pairs(self.ui.whereCombo, _("All"), groups)
 
@@ -151,7 +143,7 @@ class TablesPart:
         joins_workbook = _is_workbook(ui.joinPath.currentPath)
         ui.joinSheetLabel.visible = ui.joinSheetEdit.visible = joins_workbook
         ui.installButton.visible = self._lacks_packages
-        say(ui.summary, _summary(table) if table else "")
+        say(ui.summary, self.problem if self.is_reading else _summary(table) if table else "")
         lacks_patients = table is not None and not has_patient_ids(table)
         ui.patientsCheck.visible = lacks_patients or ui.patientsCheck.checked
 
@@ -166,12 +158,20 @@ class TablesPart:
         return next(each for name in names if not _is_finished(each := first.parent / name))
 
     def _read(self, choice: TableChoice) -> None:
+        table, self.table, self.problem = self.table, None, ""
+        self._stamp, self._lacks_packages, self.is_reading = choice.stamp(), False, False
         try:
-            whole = choice.read_whole()
-            self.table, self.was_harmonized = (
-                raw_table(whole, choice.paths)[0],
-                is_harmonized(whole),
-            )
+            if not choice.sources:
+                self.problem = _("Add a study or a table first.")
+            elif self._lists:
+                pass
+            elif not all(isinstance(each, Path) for each in choice.sources):
+                # The user must not edit or delete a table node while it is read.
+                self.table, self.was_harmonized, self._stamp = patiently(lambda: _raw(choice))
+            elif done := self._reading.outcome(choice.stamp()[0], lambda: _raw(choice)):
+                self.table, self.was_harmonized, self._stamp = done.result()
+            else:
+                self.table, self.problem, self.is_reading = table, _("Reading the tables…"), True
         except (ModuleNotFoundError, MissingPackageError):
             self.problem = _("Reading these tables needs more packages. Install them above.")
             self._lacks_packages = True
@@ -228,6 +228,15 @@ def show_folder(label: Any, planned: Path | None, saved: str | None) -> None:
 
 def has_patient_ids(table: FeatureTable) -> bool:
     return "patient_id" in table.columns and bool((table.columns["patient_id"] != "").all())
+
+
+def _raw(choice: TableChoice) -> tuple[FeatureTable, bool, object]:
+    """The raw values, whether the tables were harmonized, and their stamp.
+
+    That is taken last, or a study that a batch is writing to would be read without end.
+    """
+    whole = choice.read_whole()
+    return raw_table(whole, choice.paths)[0], is_harmonized(whole), choice.stamp()
 
 
 def _is_workbook(path: Path | str) -> bool:

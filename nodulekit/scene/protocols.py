@@ -1,8 +1,10 @@
 """What a table says about its acquisition before any fit: for choosing what to harmonize over."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,6 +16,8 @@ from nodulekit.harmonization.protocols import MIN_SCANS, UNKNOWN, as_number, pro
 from nodulekit.harmonization.settings import PAPER_BATCH, HarmonizationSettings
 from nodulekit.imaging.acquisition import ACQUISITION_COLUMNS
 from nodulekit.segmentation.measurements import Measurements
+
+Found = TypeVar("Found")
 
 MAX_LEVELS = 20
 NOT_FOR_GROUPING = {
@@ -75,6 +79,13 @@ def feature_title(feature: str) -> str:
     return feature.removeprefix("original_")
 
 
+def _once_a_table(find: Callable[[FeatureTable], Found]) -> Callable[[FeatureTable], Found]:
+    """The panels ask again after every click."""
+    found = weakref.WeakKeyDictionary[FeatureTable, Found]()
+    return lambda table: found[table] if table in found else found.setdefault(table, find(table))
+
+
+@_once_a_table
 def grouping_columns(table: FeatureTable) -> dict[str, list[str]]:
     """The columns that sort rows into a few groups, each with its values."""
     levels = {
@@ -86,6 +97,7 @@ def grouping_columns(table: FeatureTable) -> dict[str, list[str]]:
     return {name: values for name, values in levels.items() if 0 < len(values) <= most}
 
 
+@_once_a_table
 def target_columns(table: FeatureTable) -> list[str]:
     """The user's own numeric columns, such as a mean rating."""
     others = {*NOT_FOR_GROUPING, *ACQUISITION_COLUMNS}
@@ -101,13 +113,18 @@ def survey(
     """The acquisition columns, then any of the user's own that may name a site or protocol."""
     others = (*ACQUISITION_COLUMNS, *ABOUT_THE_NODULE, "scan_quality_rule", group)
     own = [n for n, values in grouping_columns(table).items() if n not in others and values[1:]]
-    surveyed = {}
-    for column in [name for name in ACQUISITION_COLUMNS if name in table.columns] + own:
-        settings = _one_column(column, group, cut_points)
-        counts = protocol_counts(table, settings)[column]
-        share = measure_dependence(table, settings).rejected_share if len(counts) > 1 else None
-        surveyed[column] = Protocols(column, counts, share)
-    return surveyed
+    columns = [name for name in ACQUISITION_COLUMNS if name in table.columns] + own
+    settings = {column: _one_column(column, group, cut_points) for column in columns}
+    counts = {column: protocol_counts(table, settings[column])[column] for column in columns}
+    shares = {}
+    # Ranking the features is most of the work, and columns that have the same groups share it.
+    for within in {each.group for each in settings.values()}:
+        if tested := [c for c in columns if settings[c].group == within and len(counts[c]) > 1]:
+            cuts = tuple(cut for column in tested for cut in settings[column].cut_points)
+            together = HarmonizationSettings(tuple(tested), group=within, cut_points=cuts)
+            tests = measure_dependence(table, together)
+            shares |= {column: tests.of_column(column).rejected_share for column in tested}
+    return {column: Protocols(column, counts[column], shares.get(column)) for column in columns}
 
 
 def dependence_on(table: FeatureTable, column: str, settings: HarmonizationSettings) -> Dependence:

@@ -19,6 +19,7 @@ from nodulekit.errors import InputError
 from nodulekit.features.roles import known_name
 from nodulekit.features.table import FeatureTable
 from nodulekit.harmonization.protocols import fill_unknown
+from nodulekit.progress import long_step
 from nodulekit.scene.tables import places_of_node, table_from_node
 from nodulekit.settings import Settings
 
@@ -89,6 +90,7 @@ class TableChoice:
             table = fill_unknown(table, [pair], rows)
         return table
 
+    @long_step
     def keywords(self) -> dict[str, Any]:
         """For a command, which reads copies of table nodes and of tables with filled-in values."""
         join = self.join and Path(self.join).absolute()

@@ -4,12 +4,11 @@ Slicer saves a column of doubles with six digits, so numbers are kept as text, w
 What the user sees and edits in the Tables module is then also what is read back.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import slicer
 import vtk
 
@@ -20,6 +19,7 @@ from nodulekit.cohort.tables.user_tables import UserTable, table_from_rows
 from nodulekit.errors import InputError
 from nodulekit.features.roles import SLICE_POSITION
 from nodulekit.features.table import FeatureTable
+from nodulekit.progress import long_step
 from nodulekit.scene.state import PART, read_state, referenced_node, remove_referenced, write_state
 
 # Slicer writes these into its table files unescaped, and then reads back other rows and columns.
@@ -29,10 +29,22 @@ _FROM_SAFE = {safe: plain for plain, safe in _TO_SAFE.items()}
 
 def write_rows_to_node(node: Any, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> Any:
     """Replace the node's table, and return the node. None and NaN become empty cells."""
-    columns = list(zip(*rows, strict=True)) or [()] * len(header)
+    return _with_table(node, _text_table(header, _columns(header, rows)))
+
+
+def _columns(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> Iterator[Sequence[Any]]:
+    yield from list(zip(*rows, strict=True)) or [()] * len(header)
+
+
+@long_step
+def _text_table(header: Sequence[str], columns: Iterable[Sequence[Any]]) -> Any:
     table = vtk.vtkTable()
     for name, cells in zip(header, columns, strict=True):
         table.AddColumn(text_column(name, cells))
+    return table
+
+
+def _with_table(node: Any, table: Any) -> Any:
     with slicer.util.NodeModify(node):
         node.SetAndObserveTable(table)
         node.SetUseColumnTitleAsColumnHeader(True)
@@ -57,9 +69,8 @@ def rows_from_node(node: Any) -> list[list[str]]:
 
 def write_table_to_node(node: Any, table: FeatureTable) -> Any:
     """Put a feature table in the node, with its slices and settings, and return the node."""
-    texts = zip(*(cells.tolist() for cells in table.columns.values()), strict=True)
-    rows = ([*text, *numbers] for text, numbers in zip(texts, table.values.tolist(), strict=True))
-    write_rows_to_node(node, [*table.columns, *table.names], rows)
+    columns = (each.tolist() for each in (*table.columns.values(), *table.values.T))
+    _with_table(node, _text_table([*table.columns, *table.names], columns))
     settings = {"extraction": table.extraction, "harmonized_with": table.harmonized_with}
     folder = str(Path(table.source).absolute()) if table.harmonized_with else ""
     write_state(node, "table", {"features": table.names, "settings": settings, "folder": folder})
@@ -68,10 +79,9 @@ def write_table_to_node(node: Any, table: FeatureTable) -> Any:
         return node
     part = referenced_node(node, PART, "vtkMRMLTableNode", f"{node.GetName()} by slice")
     part.SetHideFromEditors(True)
-    numbers = np.column_stack([slices.position_mm, slices.values]).tolist()
-    owners = table.case_ids[slices.owner].tolist()
-    slice_rows = ([owner, *values] for owner, values in zip(owners, numbers, strict=True))
-    write_rows_to_node(part, ["case_id", SLICE_POSITION, *slices.names], slice_rows)
+    arrays = (table.case_ids[slices.owner], slices.position_mm, *slices.values.T)
+    columns = (each.tolist() for each in arrays)
+    _with_table(part, _text_table(["case_id", SLICE_POSITION, *slices.names], columns))
     return node
 
 

@@ -6,8 +6,11 @@ from typing import Any
 import qt
 
 from nodulekit.errors import InputError
+from nodulekit.panel.waiting import draw_window
 from nodulekit.scene.nodules import SceneNodule
 from NoduleRadiomicsLib.following_panel import FollowingPanel
+
+ROWS_BETWEEN_DRAWINGS = 500
 
 
 class Section:
@@ -30,11 +33,15 @@ class Section:
         return nodule
 
 
-def fill_list(table: Any, rows: Sequence[Sequence[str]]) -> None:
+def fill_list(table: Any, rows: Sequence[Sequence[str]], shown: Sequence[object] = ()) -> None:
+    """`shown` are the rows that the table has now, which need not be set again."""
     table.setRowCount(len(rows))
-    for row, cells in enumerate(rows):
-        for column, cell in enumerate(cells):
+    changed = (row for row in range(len(rows)) if row >= len(shown) or shown[row] != rows[row])
+    for count, row in enumerate(changed, start=1):
+        for column, cell in enumerate(rows[row]):
             table.setItem(row, column, qt.QTableWidgetItem(cell))
+        if count % ROWS_BETWEEN_DRAWINGS == 0:
+            draw_window()
     for column in range(table.columnCount - 1):
         table.resizeColumnToContents(column)
         table.setColumnWidth(column, min(table.columnWidth(column) + 12, 200))

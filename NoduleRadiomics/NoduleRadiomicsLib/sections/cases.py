@@ -5,7 +5,7 @@ import contextlib
 import slicer
 from slicer.i18n import tr as _
 
-from nodulekit.cohort.store.study import Study, StudyCase
+from nodulekit.cohort.store.study import KeptCases, Study, StudyCase
 from nodulekit.cohort.tables.columns import first_few
 from nodulekit.cohort.tables.files import FEATURES_FILE
 from nodulekit.errors import NodulekitError
@@ -29,6 +29,8 @@ class CasesSection(Section):
         self._place_id = ""
         """The case that Next and Previous step from, even if it was closed or would not open."""
         self._stamp: object = None
+        self._listing, self._rows = panel.background(), list[list[str]]()
+        self._kept: KeptCases = {}
         self.is_reviewing = False
         """Whether the user is looking at the study's cases, or at one of them."""
         choices = {
@@ -61,8 +63,7 @@ class CasesSection(Section):
             return
         study = self.logic.study()
         if (stamp := (self.study.changes, _stamp(study))) != self._stamp:
-            self._stamp = stamp
-            self._list(study)
+            self._list(study, stamp)
         if (open_id := self._open_id()) != self._last_open:
             self._last_open, self._place_id = open_id, open_id or self._place_id
         self.is_reviewing, is_selected = bool(self.ids), bool(self._selected())
@@ -73,20 +74,30 @@ class CasesSection(Section):
         require(ui.saveCaseButton, unchanged)
         require(ui.revertButton, unchanged or ("" if open_id else _("No case is open.")))
 
-    def _list(self, study: Study | None) -> None:
+    def _list(self, study: Study | None, stamp: object) -> None:
         """Cases keep their rows, so that correcting a flagged one does not upset the round."""
         selected, folder = set(self._selected()), str(study.folder) if study else ""
-        try:
-            cases = self.logic.cases() if study and studies.exists(study) else []
-            summary = _summary(cases)
-        except NodulekitError as error:
-            cases, summary = [], as_sentence(str(error))
+
+        def read() -> tuple[object, list[StudyCase], str]:
+            try:
+                cases = study.cases(True, self._kept) if study and studies.exists(study) else []
+            except NodulekitError as error:
+                return stamp, [], as_sentence(str(error))
+            return stamp, cases, _summary(cases)
+
+        if done := self._listing.outcome((folder, self.study.changes), read):
+            self._stamp, cases, summary = done.result()
+        elif folder == self._folder and self.ids:
+            return
+        else:
+            self._stamp, cases, summary = None, [], _("Reading the study…")
         places = {i: row for row, i in enumerate(self.ids)} if folder == self._folder else {}
         cases.sort(key=lambda each: places.get(each.case_id, len(places)))
         before, self.ids, self._folder = self.ids, [each.case_id for each in cases], folder
         if selected and (before != self.ids or not places):
             self.ui.caseList.clearSelection()
-        fill_list(self.ui.caseList, [_row(each) for each in cases])
+        shown, self._rows = self._rows, [_row(each) for each in cases]
+        fill_list(self.ui.caseList, self._rows, shown)
         self.ui.casesSummary.text = summary
 
     def _selected(self) -> list[str]:
@@ -144,8 +155,7 @@ class CasesSection(Section):
         if confirm(question.format(cases=first_few(case_ids))):
             stay = [each for each in self.ids[: self.place() + 1] if each not in case_ids]
             self._place_id = stay[-1] if stay else ""
-            for case_id in case_ids:
-                self.study.changed(self.logic.removeCase(case_id))
+            self.study.changed(self.logic.removeCase(*case_ids))
 
 
 def _stamp(study: Study | None) -> object:

@@ -2,7 +2,7 @@
 
 from slicer.i18n import tr as _
 
-from nodulekit.panel.base import one_shot_timer
+from nodulekit.panel.waiting import one_shot_timer
 from nodulekit.scene.nodules import SceneNodule
 from NoduleRadiomicsLib import showing, studies
 from NoduleRadiomicsLib.following_panel import ACCEPT_KEYS

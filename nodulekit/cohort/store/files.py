@@ -1,4 +1,8 @@
-"""The files of a study folder, and how they stay whole under a kill, a full disk or two writers."""
+"""The files of a study folder, and how they stay whole under a kill, a full disk or two writers.
+
+Records are plain files, and SQLite gives only the lock. Studies often lie on shared drives, where
+a failed lock can damage a whole database; here it costs at most one change to one case.
+"""
 
 import contextlib
 import errno

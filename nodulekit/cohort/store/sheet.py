@@ -2,12 +2,22 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from pathlib import Path
 
+import numpy as np
+
 from nodulekit.cohort.store.files import StudyStore
-from nodulekit.cohort.store.records import NUMBERS, OVERRULABLE, Cells, Record, case_key, checksum
+from nodulekit.cohort.store.records import (
+    NUMBERS,
+    OVERRULABLE,
+    Cells,
+    Record,
+    Values,
+    case_key,
+    checksum,
+)
 from nodulekit.cohort.store.row_index import RowIndex
 from nodulekit.cohort.store.spoilt_cells import ISO_DATE, date_in, is_rounded, same_in_a_spreadsheet
 from nodulekit.cohort.store.tables import FIRST_COLUMNS, RowKey, mark_cells
@@ -15,13 +25,17 @@ from nodulekit.cohort.tables.cells import day_comes_first, parse_number
 from nodulekit.cohort.tables.columns import find_column, first_few, standard_cell
 from nodulekit.cohort.tables.csv_files import cell_text
 from nodulekit.cohort.tables.files import FEATURES_FILE
+from nodulekit.cohort.tables.split_text import own_numbers
 from nodulekit.cohort.tables.user_tables import read_user_table
 from nodulekit.errors import NodulekitError
 from nodulekit.features.names import is_feature_name
 from nodulekit.features.roles import ROW_KEY, SOURCE_COLUMNS
+from nodulekit.imaging.volume import Floats
 from nodulekit.segmentation.measurements import NODULE_TYPES
 
 _LONGEST_PADDED_NUMBER = 20
+_SAME_SHARE = 1e-8
+"""A number this near the stored one was rounded by the spreadsheet."""
 _TYPED_OVER = " "
 """In a revision, the name that stands for the cells that later saves of its row have replaced."""
 
@@ -147,9 +161,10 @@ class Sheet:
         # Numbers of an earlier outline are not kept, so there is nothing to compare them with.
         if shown.get(NUMBERS) != record.revisions[-1].get(NUMBERS):
             return
-        names, features = record.values.names.split(","), record.values.features.split(",")
-        numbers = dict(zip(names, features, strict=True))
-        cells |= {name: self.table.columns[name][index] for name in self._features}
+        names, numbers = self._differing_features(record.values, index)
+        cells |= {
+            name: self.table.columns[name][index] for name in numbers if name in self.table.columns
+        }
         fixed = record.results | mark_cells(record) | numbers
         lacking |= {*fixed, *FIRST_COLUMNS} - {*cells, "case_id"}
         fixed |= dict.fromkeys(SOURCE_COLUMNS, "") | record.source.cells()  # Format 1 showed paths.
@@ -160,6 +175,21 @@ class Sheet:
             cell, stored = cells[name], fixed[name]
             if not (is_rounded(cell, stored) or self._is_reformatted(cell, stored)):
                 yield f"{name} comes from the scan and its outline, and cannot be typed"
+
+    def _differing_features(self, values: Values, index: int) -> tuple[list[str], Cells]:
+        """The names of all the stored features, and the cells of those that need a closer look."""
+        names, cells = values.names.split(","), values.features.split(",")
+        places: Iterable[int] = range(len(names))
+        if names == self._features:
+            with contextlib.suppress(ValueError):
+                stored = own_numbers(values.features)
+                is_same = abs(self._numbers[index] - stored) <= _SAME_SHARE * abs(stored)
+                places = np.flatnonzero(~is_same).tolist()
+        return names, {names[place]: cells[place] for place in places}
+
+    @cached_property
+    def _numbers(self) -> Floats:
+        return np.column_stack([self.table.plain_numbers(name) for name in self._features])
 
     def _undone(self, record: Record, cells: Cells, shown: Cells, now: Cells) -> Iterator[str]:
         if replaced := shown.get(_TYPED_OVER, "").split():

@@ -4,6 +4,7 @@ import base64
 import contextlib
 import dataclasses
 import itertools
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,6 +74,10 @@ class StudyCase:
         return "" if self.corrected else self.results.get("review", "")
 
 
+KeptCases = dict[str, tuple[object, tuple[str, int, str], StudyCase]]
+"""By the name of its record: the stamp of a case's files, its place, and the case."""
+
+
 @dataclass
 class _Change:
     """With an `index`, the tables need only the rows of the `records` written again."""
@@ -101,14 +106,29 @@ class Study:
         """The settings that every case is computed with; None while there is no case."""
         return self.store.settings()
 
-    def cases(self, flagged_first: bool = False) -> list[StudyCase]:
-        """Every case that has an outline, in the order of features.csv."""
+    def cases(self, flagged_first: bool = False, kept: KeptCases | None = None) -> list[StudyCase]:
+        """Every case that has an outline, in the order of features.csv.
+
+        Whoever asks again and again passes the same `kept`, and only changed cases are then read.
+        """
         self.require_study()
-        found = [
-            (record.place, self._described(record)) for record in self.records() if record.values
-        ]
-        found.sort(key=lambda pair: (flagged_first and not pair[1].review, pair[0]))
-        return [case for _, case in found]
+        sheet = None if kept and self.store.untouched_index() else self._sheet_if_readable()
+        found: KeptCases = {}
+        for name in list(self.store.record_names()):
+            before = kept.get(name) if kept and not sheet else None
+            of_record = _stamp(self.store.records_folder, name)
+            if before and before[0] == (of_record, _stamp(before[2].outline_path)):
+                found[name] = before
+                continue
+            for record in self._with_edits(filter(None, [self.store.read(name)]), sheet):
+                stamp = None if sheet else (of_record, _stamp(self.store.masks, record.mask))
+                if record.values:
+                    found[name] = stamp, record.place, self._described(record)
+        if kept is not None:
+            kept.clear()
+            kept.update(found)
+        listed = sorted(found.values(), key=lambda e: (flagged_first and not e[2].review, e[1]))
+        return [case for _, _, case in listed]
 
     @long_step
     def case(self, case_id: str) -> StudyCase:
@@ -378,7 +398,10 @@ class Study:
             )
 
     def _records(self, sheet: Sheet | None) -> Iterator[Record]:
-        for record in self.store.records():
+        return self._with_edits(self.store.records(), sheet)
+
+    def _with_edits(self, records: Iterable[Record], sheet: Sheet | None) -> Iterator[Record]:
+        for record in records:
             if sheet:
                 sheet.take_edits(record)
             if not (sheet and sheet.has_deleted(record)):
@@ -406,3 +429,12 @@ class Study:
             overruled=record.overruled,
             named=record.named,
         )
+
+
+def _stamp(*parts: Path | str) -> object:
+    """Quicker than `file_stamp`, for thousands of files. A replaced file has another number."""
+    path = os.path.join(*parts)  # noqa: PTH118
+    with contextlib.suppress(OSError):
+        stat = os.stat(path)  # noqa: PTH116
+        return path, stat.st_ino, stat.st_size, stat.st_mtime_ns
+    return None

@@ -1,13 +1,14 @@
 """A study's tables, made from its records one at a time: as files, or as a `FeatureTable`."""
 
 import itertools
+import math
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from nodulekit.cohort.tables.files import (
     SLICES_FILE,
     text_and_numbers,
 )
+from nodulekit.cohort.tables.split_text import own_numbers
 from nodulekit.cohort.tables.user_tables import UserTable
 from nodulekit.errors import InputError
 from nodulekit.features.roles import ID_COLUMNS, ROW_KEY, SLICE_POSITION, SOURCE_COLUMNS
@@ -37,6 +39,7 @@ from nodulekit.storage import atomic_path
 FAILURES_FILE = "failures.csv"
 # Always there, so that they can be typed in.
 FIRST_COLUMNS = (*ID_COLUMNS[:2], "label")
+_RECORDS_AT_ONCE = 100
 
 
 class RowKey(NamedTuple):
@@ -177,13 +180,15 @@ def table_of_records(
     rows: dict[str, _Row] = {}
     shown: set[str] = set()
 
-    def noted(record: Record) -> Record:
-        if record.has_row:
-            rows[record.case_id] = _Row.of(record, source)
-            shown.update(record.named)
-        return record
+    def noted() -> Iterator[Record]:
+        unread = iter(records)
+        while batch := list(itertools.islice(unread, _RECORDS_AT_ONCE)):
+            with_row = [record for record in batch if record.has_row]
+            rows.update(_rows_of(with_row, source))
+            shown.update(name for record in with_row for name in record.named)
+            yield from batch
 
-    layout = TableLayout(map(noted, records), private=True)
+    layout = TableLayout(noted(), private=True)
     ordered = [rows[case_id] for case_id in layout.case_ids]
     texts = [_with_gaps_explained(row.cells, row.names, len(layout.names)) for row in ordered]
     cells = {name: [text.get(name, "") for text in texts] for name in layout.text_names}
@@ -198,7 +203,7 @@ def table_of_records(
     return FeatureTable(
         {**ids, **columns},
         (*named, *layout.names),
-        np.hstack([numbers, values]),
+        np.hstack([numbers, values]) if named else values,
         SliceTable(owner, slices[:, 0], tuple(slice_names[1:]), slices[:, 1:])
         if len(owner)
         else None,
@@ -214,30 +219,33 @@ class _Row:
     slice_names: str
     slices: Floats
 
-    @classmethod
-    def of(cls, record: Record, source: str) -> Self:
-        values = record.values
-        assert values
+
+def _rows_of(records: Sequence[Record], source: str) -> dict[str, _Row]:
+    """The numbers of many records are read much faster together."""
+    stored = [(record, values) for record in records if (values := record.values)]
+    try:
+        lines = (line for _, values in stored for line in (values.features, *values.slices))
+        numbers = own_numbers("\n".join(lines))
+    except ValueError as error:
+        if len(records) > 1:
+            return {i: row for each in records for i, row in _rows_of([each], source).items()}
+        raise InputError(
+            f"{source}: the record {case_key(records[0].case_id)}.json of {records[0].case_id} is "
+            f"damaged ({error}); restore a copy or make it again"
+        ) from error
+    rows = {}
+    for record, values in stored:
         # Interned, so that the long line of names is held once, and not once a case.
         names, slice_names = map(
             sys.intern, (values.names, f"{SLICE_POSITION},{values.slice_names}")
         )
-        try:
-            features, slices = (
-                _numbers([values.features], names),
-                _numbers(values.slices, slice_names),
-            )
-        except ValueError as error:
-            raise InputError(
-                f"{source}: the record {case_key(record.case_id)}.json of {record.case_id} is "
-                f"damaged ({error}); restore a copy or make it again"
-            ) from error
-        return cls(_text_cells(record, private=True), names, features, slice_names, slices)
-
-
-def _numbers(lines: Sequence[str], names: str) -> Floats:
-    numbers = [float(cell or "nan") for line in lines for cell in line.split(",")]
-    return np.array(numbers).reshape(len(lines), names.count(",") + 1)
+        count, shape = names.count(",") + 1, (len(values.slices), slice_names.count(",") + 1)
+        features, slices, numbers = np.split(numbers, [count, count + math.prod(shape)])
+        cells = _text_cells(record, private=True)
+        rows[record.case_id] = _Row(
+            cells, names, features[None], slice_names, slices.reshape(shape)
+        )
+    return rows
 
 
 def _stacked(parts: Sequence[tuple[str, Floats]], wanted: Sequence[str]) -> Floats:

@@ -170,11 +170,17 @@ class Correction:
         if self.sites:
             weights.append(self.unseen(scans.texts)[:, None] == np.array(list(self.sites)))
         rows, terms = np.hstack(weights)[scans.owner], terms[scans.owner]
-        shift, by_size, log_scale = rows @ np.concatenate(effects).swapaxes(0, 1)
+        # A stack of products that are not contiguous would be done without BLAS.
+        stacked = np.concatenate(effects).swapaxes(0, 1)
+        shift, by_size, log_scale = (rows @ np.ascontiguousarray(each) for each in stacked)
         shift += by_size * terms[:, 1:2]
         # Without its size, it is unknown which value a scan's spread is about.
         log_scale[self.lacks_size(scans)[scans.owner]] = 0
-        return (scores - terms @ self.expected - shift) * np.expm1(-log_scale) - shift
+        change = scores - terms @ self.expected
+        change -= shift
+        change *= np.expm1(np.negative(log_scale, out=log_scale), out=log_scale)
+        change -= shift
+        return change
 
     def _site(self, scans: Scans, rows: Mask, names: Sequence[str]) -> Site:
         scores, terms = self.scores.forward(scans.values), self.baseline.terms(scans)

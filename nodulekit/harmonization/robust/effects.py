@@ -44,12 +44,16 @@ class Regression:
         ridge = np.r_[np.full(kept, 1e-6), np.full(terms.shape[1], ridge)]
         solver = np.linalg.solve(design.T @ design + np.diag(ridge), design.T)
         present = ~np.isnan(values)
-        filled = np.where(present, values, 0)
-        for _ in range(0 if present.all() else FILLING_ROUNDS):
-            filled = np.where(present, values, design @ (solver @ filled))
-        slopes = solver @ filled
+        gappy = np.flatnonzero(~present.all(axis=0))
+        present, slopes = present[:, gappy], solver @ values
+        filled = np.where(present, values[:, gappy], 0)
+        for _ in range(FILLING_ROUNDS):
+            filled = np.where(present, filled, design @ (solver @ filled))
+        slopes[:, gappy] = solver @ filled
+        residuals = values - design @ slopes
         # Fewer values leave more to chance.
-        residuals = (filled - design @ slopes) * present / np.maximum(present.mean(axis=0), 0.05)
+        shares = np.maximum(present.mean(axis=0), 0.05)
+        residuals[:, gappy] = np.where(present, residuals[:, gappy], 0) / shares
         return cls(slopes[:kept], slopes[kept:], residuals, solver[kept:])
 
     def variation(self) -> Variation:

@@ -13,6 +13,7 @@ KNOTS = 13
 # In spans from the median to a bound.
 FAR = 1e6
 PINNED_SHARE = 0.2
+_FEATURES_AT_ONCE = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,5 +68,10 @@ class NormalScores:
 
 
 def _interpolated(values: Floats, start: Floats, end: Floats) -> Floats:
-    columns = zip(np.ascontiguousarray(values.T), start, end, strict=True)
-    return np.array([np.interp(*column) for column in columns]).T
+    """Block by block, as turning a large matrix at once is slow."""
+    result = np.empty(values.shape)
+    for first in range(0, values.shape[1], _FEATURES_AT_ONCE):
+        block = slice(first, first + _FEATURES_AT_ONCE)
+        columns = zip(values[:, block].T.copy(), start[block], end[block], strict=True)
+        result[:, block] = np.transpose([np.interp(*column) for column in columns])
+    return result

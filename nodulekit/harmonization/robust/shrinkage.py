@@ -13,6 +13,7 @@ from typing import Self
 import numpy as np
 
 from nodulekit.imaging.volume import Floats
+from nodulekit.threads import one_blas_thread
 
 MAX_AXES, SCANS_PER_AXIS = 30, 5
 LEAST_SPREAD, LEAST_VARIANCE = 0.02, 0.005
@@ -27,6 +28,7 @@ LEAST_PATTERN_EVIDENCE = 10.0
 # With few scans for so many features, the axes are uncertain and chance is underrated.
 FEW_SCANS = 80
 LEAST_SIZE_VARIANCE = 3.0
+MANY_FEATURES = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +48,14 @@ class Variation:
         scaled, features = residuals / (spread * degrees**0.5), len(spread)
         count = min(MAX_AXES, degrees // SCANS_PER_AXIS, features // 2)
         is_wide = features > len(scaled)
-        variances, vectors = np.linalg.eigh(scaled @ scaled.T if is_wide else scaled.T @ scaled)
+        products = scaled @ scaled.T if is_wide else scaled.T @ scaled
+        variances, vectors = _largest_eigenpairs(products, count)
         count = min(count, int((variances > 1e-9).sum()))
         along, axes = variances[::-1][:count], vectors.T[::-1][:count]
         if is_wide:
             axes = axes @ scaled / np.sqrt(along)[:, None]
         # The axes were fitted to these scans, so other scans have more left over.
-        off = (variances.sum() - along.sum()) / (features - count) / (1 - count / degrees) ** 2
+        off = (products.trace() - along.sum()) / (features - count) / (1 - count / degrees) ** 2
         caution = 1 + (min(features, FEW_SCANS) / degrees) ** 2
         return cls(spread, axes, caution * (np.maximum(np.r_[along, 0], off) + LEAST_VARIANCE))
 
@@ -139,6 +142,16 @@ def real_effects(differences: Sequence[Difference], cautions: Sequence[float]) -
     pairs = zip(differences, cautions, strict=True)
     effects = np.array([each.real_part(amounts, caution) for each, caution in pairs])
     return effects * (for_shift > 0 or for_patterns > LEAST_PATTERN_EVIDENCE)
+
+
+def _largest_eigenpairs(products: Floats, count: int) -> tuple[Floats, Floats]:
+    """At least `count`, in rising order. Of a thousand features', all would take twice as long."""
+    if (size := len(products)) < MANY_FEATURES:
+        return np.linalg.eigh(products)
+    from scipy.linalg import eigh
+
+    with one_blas_thread("scipy"):
+        return eigh(products, subset_by_index=(size - max(count, 1), size - 1))
 
 
 def _posterior(log_likelihoods: Floats) -> tuple[Floats, float]:
