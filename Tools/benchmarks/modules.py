@@ -4,16 +4,13 @@ import json
 import subprocess
 import sys
 import tempfile
-import time
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from nodulekit.cli.main import main
 from nodulekit.cohort.cases import read_cases
-from nodulekit.cohort.feature_tables import read_feature_table, write_feature_table
 from nodulekit.imaging.files.images import read_image
 from nodulekit.scene.volumes import add_volume_node
 from Testing.host.host import CHECKOUT, Host
@@ -27,7 +24,6 @@ def run(data):
         folder, host = Path(name), Host(patch, name)
         cases = data / "lidc" / "cases_with_masks.csv"
         main(["extract", str(cases), "--out", str(folder / "study"), "--progress", "none"])
-        write_feature_table(_tenfold(read_feature_table(folder / "study")), folder / "tenfold")
         rows = [*_loading(), _one_nodule(host, data), *_panels(host, folder)]
         host.close()
     return rows
@@ -52,10 +48,8 @@ def _one_nodule(host, data):
 
 def _panels(host, folder):
     harmonizing, training = host.open("NoduleHarmonize"), host.open("NoduleTrain")
-    for name, size in (("tenfold", "7,070 nodules"), ("study", "707 nodules")):
-        seconds = best_seconds(lambda n=name: harmonizing.tables.set_sources([folder / n]), 1)
-        yield Timing(f"add a table and survey its protocols, {size}", seconds, note="Slicer waits")
-        yield Timing(f"redraw the panel after a click, {size}", best_seconds(harmonizing.update))
+    harmonizing.tables.set_sources([folder / "study"])
+    yield Timing("redraw the panel after a click, 707 nodules", best_seconds(harmonizing.update))
 
     study, logic = folder / "study", harmonizing.logic
     training.train_on(study)
@@ -74,21 +68,10 @@ def _panels(host, folder):
         ),
     ):
         yield Timing(f"{task} 707 nodules from the console", best_seconds(call, 2))
-        seconds, stall = _job_seconds(host, panel, button)
-        note = f"a child process; Slicer's longest pause is {stall:.2f} s"
-        yield Timing(f"{task} 707 nodules from the panel", seconds, note=note)
+        seconds = best_seconds(partial(_run_job, host, panel, button), 1)
+        yield Timing(f"{task} 707 nodules from the panel", seconds, note="a child process")
 
 
-def _job_seconds(host, panel, button):
-    """The whole job, and the longest that Qt's loop had to wait during it."""
-    ticks = [time.perf_counter()]
+def _run_job(host, panel, button):
     host.click(button)
-    host.wait_until(lambda: ticks.append(time.perf_counter()) or not panel.jobs.running)
-    return ticks[-1] - ticks[0], np.diff(ticks).max()
-
-
-def _tenfold(table):
-    rows = np.tile(np.arange(len(table)), 10)
-    table, noise = table.rows(rows), np.random.default_rng(0).normal(1, 0.01, (len(rows), 1))
-    table = table.with_columns({"case_id": np.arange(len(rows)).astype(np.str_)})
-    return replace(table, values=table.values * noise)
+    host.wait_for_job(panel)

@@ -1,5 +1,6 @@
 """One row of the benchmark table, and the clock that fills it."""
 
+import os
 import subprocess
 import sys
 import time
@@ -15,14 +16,23 @@ class Timing:
     note: str = ""
 
 
-def best_seconds(work, repeats=3):
+def best_seconds(work, repeats=3, clock=time.perf_counter):
     """The shortest wall-clock time of several runs, which is the least disturbed one."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
+
+
+def processor_seconds(work, repeats=3):
+    """The same for processor time, with that of child processes. Other programs do not count."""
+
+    def used():
+        return time.process_time() + os.times().children_user + os.times().children_system
+
+    return best_seconds(work, repeats, used)
 
 
 def run_command(*words):

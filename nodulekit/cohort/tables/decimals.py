@@ -34,19 +34,18 @@ def read_decimals(codes: NDArray[np.uint8], ends: Places, signs: Places, cells: 
     starts = np.concatenate([[0], ends[:-1] + 1])
     is_negative, found = codes[starts] == ord("-"), codes[signs]
     at = np.flatnonzero((found == ord(".")) | (found == ord(",")))
-    marked = cells[at]
+    marked, mark_places, lengths = cells[at], signs[at], ends - starts
     marks, decimals = np.zeros(len(ends), np.uint8), np.zeros(len(ends), np.intp)
-    marks[marked], decimals[marked] = found[at], ends[marked] - signs[at] - 1
+    marks[marked], decimals[marked] = found[at], ends[marked] - mark_places - 1
     sign_counts = np.bincount(cells, minlength=len(ends))
-    is_plain = (sign_counts - is_negative == (marks > 0)) & (ends - starts > sign_counts)
-    beside = codes[signs[at] - 1], codes[signs[at] + 1]
-    is_plain[marked[np.maximum(*(each - np.uint8(ord("0")) for each in beside)) > 9]] = False
+    is_plain = (sign_counts - is_negative == (marks > 0)) & (lengths > sign_counts)
+    is_plain &= (decimals < lengths - is_negative - 1) & (decimals > 0) | (marks == 0)
 
     # Without its mark, and with 0 for any other sign, each cell is one whole number.
     digits = codes.copy()
     digits[signs], digits[ends] = ord("0"), ord(" ")
-    digits[signs[at[is_plain[marked]]]] = ord(".")
-    is_filled, whole = ends > starts, np.zeros(len(ends), np.uint64)
+    digits[mark_places[is_plain[marked]]] = ord(".")
+    is_filled, whole = lengths > 0, np.zeros(len(ends), np.uint64)
     if is_filled.any():
         whole[is_filled] = np.fromstring(digits.tobytes().replace(b".", b""), np.uint64, sep=" ")
     is_plain &= (whole < np.uint64(_LARGEST_DIGITS)) & (decimals < len(_POWERS_OF_TEN))

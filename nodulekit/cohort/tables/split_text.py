@@ -63,6 +63,15 @@ class SplitColumn(Sequence[str]):
         marks = decimals.marks[which]
         return decimals.values[which], np.flatnonzero((marks != 0) & (marks != ord(mark or "\0")))
 
+    def spells_a_number_twice(self, values: Floats) -> bool:
+        """Such as 2 and 2.0, in a column whose `values` repeat as those of categories do."""
+        order = np.argsort(values)
+        which, edges = self._firsts[order] + self._place, self._cells.edges
+        is_repeat = np.diff(values[order]) == 0
+        forms = 2 * (edges[which + 1] - edges[which]) + np.signbit(values[order])
+        is_few = np.count_nonzero(~is_repeat & ~np.isnan(values[order[1:]])) < len(values) / 2
+        return bool(is_few and np.diff(forms)[is_repeat].any())
+
 
 def split_columns(
     text: str, separator: str, header_row: int, width: int

@@ -103,13 +103,13 @@ class UserTable:
         return cells
 
     def measured(self, name: str) -> Floats | None:
-        """The numbers of a column of plain ones that mostly differ, whose text needs no checks."""
+        """The numbers of a column of plain ones, whose text needs no checks."""
         column = self.columns.get(name)
         is_special = name in (*ID_COLUMNS, *FILE_COLUMNS, "scan_date") or has_standard_cells(name)
         if is_special or not isinstance(column, SplitColumn):
             return None
         values, others = column.numbers(self.mark)
-        return None if len(others) or len(np.unique(values)) <= len(self) / 2 else values
+        return None if len(others) or column.spells_a_number_twice(values) else values
 
     def numbers(self, name: str) -> Floats:
         """The column as numbers, NaN where a cell says that there is none."""
