@@ -86,7 +86,7 @@ class HarmonizationSettings(Settings):
         for column in named:
             if named.count(column) > 1:
                 raise InputError(
-                    f"{column} is named twice; a column is a batch, the group or a covariate, once"
+                    f"{column} is named twice; use it as a batch column, group or covariate only"
                 )
 
     def _check_pairs(self, what: str, columns: list[str]) -> None:

@@ -104,7 +104,7 @@ class ProtocolsPart:
             return self.problem
         if not any(each.varies for each in self.surveyed.values()) and not ticked:
             return _(
-                "The scans show no two protocols, so there is nothing to harmonize. "
+                "No two protocols have enough scans, so there is nothing to harmonize. "
                 "Add a study from another scanner, or fill in the unknown values."
             )
         if not ticked:

@@ -99,7 +99,7 @@ class Sheet:
                 "study holds (to delete such a case, also delete its file in masks/)"
             )
         if unclear := self._perhaps_deleted(absent):
-            return f"it lacks {first_few(unclear)}, and does not show whether it ever had that row"
+            return f"it lacks {first_few(unclear)}, which may be deleted or newer than the file"
         return ""
 
     def has_deleted(self, record: Record) -> bool:

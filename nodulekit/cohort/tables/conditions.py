@@ -36,7 +36,7 @@ def conditions_of(given: Any) -> tuple[Condition, ...]:
         try:
             found += [condition(item)] if isinstance(item, str) else _of_parts(*item)
         except (InputError, TypeError):
-            raise InputError(f"{item!r} is no condition; {HOW_TO_WRITE}") from None
+            raise InputError(f"{item!r} is not a condition; {HOW_TO_WRITE}") from None
     return tuple(found)
 
 

@@ -47,7 +47,7 @@ def as_feature_table(
     unread = [name for name in filter(_FEATURE_LIKE.search, columns) if table.has_a_number(name)]
     if unread and not are_named:
         notes += (
-            f"Not used, as no feature has quite such a name: {first_few(unread, 3)}. If these "
+            f"Not used, as no feature has exactly this name: {first_few(unread, 3)}. If these "
             "columns are features, name all the features; wildcards will do.",
         )
     return FeatureTable(columns, names, values, source=table.source, notes=notes)
@@ -158,7 +158,7 @@ def refuse_near_misses(ids: Sequence[str], others: Sequence[str], name: str, oth
     if pairs:
         raise InputError(
             f"{name} and {other} spell ids differently ({first_few(pairs, 3)}), as when a "
-            "spreadsheet drops leading zeros; write them alike, in a column formatted as text"
+            "spreadsheet drops leading zeros; use one spelling, in a column formatted as text"
         )
 
 

@@ -164,7 +164,7 @@ def _refuse_two_spellings_of_a_patient(table: FeatureTable) -> None:
         raise InputError(
             f"{table.source} has patient ids that differ only in letter case or leading zeros "
             f"({first_few(pairs, 3)}), so one patient could end up on both sides of a split; "
-            "write them alike, or if they are different people, less alike"
+            "if this is one patient, use one spelling; if not, give them clearly different ids"
         )
 
 

@@ -341,7 +341,7 @@ def _column_names(typed: Sequence[str], source: str) -> dict[int, str]:
     if max(names) >= MAX_TABLE_COLUMNS:
         raise InputError(
             f"{source} is over the limit of {MAX_TABLE_COLUMNS:,} columns; "
-            "check that a row is a nodule, and delete the columns that are not needed"
+            "check that each row is one nodule, and delete the columns that are not needed"
         )
     place_of: dict[str, int] = {}
     for place, name in names.items():
