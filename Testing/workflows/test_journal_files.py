@@ -71,7 +71,7 @@ def test_each_figure_is_there_as_svg_png_and_numbers_at_column_width(trained):
 def test_the_numbers_of_the_figures_are_those_of_the_metrics(trained):
     metrics = stored(trained / "m/metrics.json")
     for prefix, figures in (("", metrics), ("test_", metrics["test"])):
-        curve = pd.read_csv(trained / f"m/figures/{prefix}roc.csv").query("curve == 'Model'")
+        curve = pd.read_csv(trained / f"m/figures/{prefix}roc.csv").query("curve == 'Combined'")
         area = auc(curve.false_positive_rate, curve.sensitivity)
         assert area == pytest.approx(figures["auc"]["value"])
         values = pd.read_csv(trained / f"m/figures/{prefix}predictive_values.csv", index_col=0)

@@ -20,6 +20,7 @@ from nodulekit.commands.options import common
 from nodulekit.commands.options.reading import as_list, read_options
 from nodulekit.errors import InputError
 from nodulekit.models.model import Model
+from nodulekit.reports.findings import FIGURES_FOLDER
 from nodulekit.screening.description import text_of
 from nodulekit.screening.judgement import ESTIMATES
 from nodulekit.workflows.report import FINDINGS_FILE
@@ -33,7 +34,7 @@ class Training:
     figures: each figure with its 95% interval, from patients that the model did not learn from.
     notes: sentences that you should read.
     models: one, or from `study` one for each way of harmonizing.
-    tables: the run's CSV files by name, such as "cv_predictions".
+    tables: the run's CSV files by name, such as "cv_predictions" or "table1".
     report: the HTML page.
     """
 
@@ -172,6 +173,10 @@ def _judged_frame(path: Path) -> pd.DataFrame:
     return frame
 
 
+def _tables_in(folder: Path) -> list[Path]:
+    return sorted([*folder.glob("*.csv"), *(folder / FIGURES_FOLDER).glob("*.csv")])
+
+
 def _training(command: str, tables: Tables, out: Out, options: dict[str, Any]) -> Training:
     with Run.started(options) as run:
         result = run.command(command, out, options, tables=run.paths(tables))
@@ -182,7 +187,7 @@ def _training(command: str, tables: Tables, out: Out, options: dict[str, Any]) -
             pd.DataFrame([figure.to_dict() for figure in result.figures]),
             result.notes,
             models,
-            {path.stem: read_frame(path) for path in sorted(Path(result.out).glob("*.csv"))},
+            {path.stem: read_frame(path) for path in _tables_in(Path(result.out))},
             Path(result.report).read_text(encoding="utf-8"),
             result.headline,
         )

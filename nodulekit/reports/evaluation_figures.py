@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nodulekit.evaluation.metrics import roc_points, weighted_sensitivities
+from nodulekit.evaluation.outcomes import Outcomes
 from nodulekit.evaluation.probabilities import calibration_bins, net_benefit, predictive_values
 from nodulekit.evaluation.statistics import TAILS, Estimate, bootstrap_patients
 from nodulekit.evaluation.summary import Evaluation
@@ -26,8 +27,7 @@ RATES = np.linspace(0, 1, 101)
 PERCENTS = np.arange(1, 100) / 100
 LIMITS, TICKS = (-0.02, 1.02), (0, 0.25, 0.5, 0.75, 1)
 MARGINS = (0.56, 0.42)
-SQUARE: dict[str, Any] = {"height": 3.15, "margins": MARGINS}
-_COVERING: dict[str, Any] = {"frameon": True, "framealpha": 1, "edgecolor": "none"}
+LEGEND_LINE_INCHES = 0.15
 
 
 def write_evaluation_figures(
@@ -61,14 +61,12 @@ def _roc(stem: Path, evaluation: Evaluation, seed: int) -> str:
     low, high = np.quantile(draws[1:][~np.isnan(draws[1:]).any(axis=1)], TAILS, axis=0)
     early = scored.table.cells("stage") == "early"
     wanted = (
-        ("Model", slice(None), scores, overall.auc, BLUE),
+        *(
+            (name, ~np.isnan(own.scores), own.scores, auc, colour)
+            for name, own, auc, colour in _models(evaluation)
+        ),
         ("Early scans", early, scores, evaluation.early and evaluation.early.auc, GREEN),
         ("Size alone", ~np.isnan(sizes), sizes, overall.size_auc, "black"),
-        *(
-            (name.capitalize(), ~np.isnan(own), own, part.performance.auc, colour)
-            for (name, part), colour in zip(evaluation.parts.items(), COLOURS[3:], strict=False)
-            for own in [part.outcomes.scores[~np.isnan(evaluation.outcomes.scores)]]
-        ),
     )
     curves = {
         name: (roc_points(labels[rows], values[rows]), auc, colour)
@@ -79,17 +77,19 @@ def _roc(stem: Path, evaluation: Evaluation, seed: int) -> str:
     assert overall.specificity
     point = [1 - overall.specificity.value], [overall.sensitivity.value]
     lines: dict[str, Any] = {name: points for name, (points, *_) in curves.items()}
-    lines |= {"Model, lower limit": (RATES, low), "Model, upper limit": (RATES, high)}
+    lines |= {"Lower limit": (RATES, low), "Upper limit": (RATES, high)}
     lines["Threshold"] = point
     rows = [(name, *pair) for name, each in lines.items() for pair in zip(*each, strict=True)]
     numbers = _columns(("curve", "false_positive_rate", "sensitivity"), rows)
-    with journal_figure(stem, numbers, **SQUARE) as axes:
+    # Inside the axes, the legend would hide the curve of a weak model.
+    below = MARGINS[1] + LEGEND_LINE_INCHES * (len(curves) + 1.5)
+    with journal_figure(stem, numbers, 2.73 + below, margins=(MARGINS[0], below)) as axes:
         axes.fill_between(RATES, low, high, color=BLUE, alpha=0.15, linewidth=0)
         for (name, (points, auc, colour)), dashes in zip(curves.items(), DASHES, strict=False):
-            axes.plot(*points, color=colour, linestyle=dashes, label=f"{name}: {auc:.2f}")
+            axes.plot(*points, color=colour, linestyle=dashes, label=f"{name}: AUC {auc:.2f}")
         axes.plot(*point, "o", color=VERMILION, markersize=5, label="At the threshold")
         _unit_square(axes, "1 \N{MINUS SIGN} specificity", "Sensitivity", diagonal=True)
-        axes.legend(loc="lower right", title="AUC (95% CI)", title_fontsize=7, **_COVERING)
+        axes.figure.legend(loc="lower center")
     return "ROC curves. The band is the model's 95% interval, by a bootstrap of patients."
 
 
@@ -99,12 +99,13 @@ def _calibration(stem: Path, evaluation: Evaluation) -> str:
     rows = [(score, count, *_three(share)) for score, count, share in bins]
     numbers = _columns(("mean_score", "nodules", "share_malignant", "low", "high"), rows)
     scores, _, shares, low, high = numbers.values()
-    with journal_figure(stem, numbers, **SQUARE) as axes:
+    with journal_figure(stem, numbers, height=3.15, margins=MARGINS) as axes:
         axes.vlines(scores, low, high, color=BLUE, linewidth=0.8)
         axes.plot(scores, shares, "o-", color=BLUE)
         if not line:
             axes.set(xlabel="Mean score", ylabel="Share labelled malignant")
             axes.set(ylim=LIMITS, yticks=TICKS)
+            axes.locator_params("x", nbins=5)
             return "Labels by score, with 95% intervals. This model's score is not a probability."
         _unit_square(axes, "Predicted probability", "Share labelled malignant", diagonal=True)
         stated = {"Slope": line.slope, "Intercept": line.intercept}
@@ -120,17 +121,22 @@ def _calibration(stem: Path, evaluation: Evaluation) -> str:
 def _decision_curve(stem: Path, evaluation: Evaluation) -> str:
     scored = evaluation.outcomes.scored()
     labels, is_probability = scored.table.labels, evaluation.calibration is not None
-    model = net_benefit(labels, scored.scores if is_probability else scored.positive, PERCENTS)
+    curves = {}
+    for name, own, _, colour in _models(evaluation):
+        known, risks = ~np.isnan(own.scores), own.scores if is_probability else own.positive
+        curves[name] = net_benefit(labels[known], risks[known], PERCENTS), colour
     everyone = net_benefit(labels, np.ones(len(labels)), PERCENTS)
-    numbers = {"threshold": PERCENTS, "model": model, "all": everyone, "none": 0 * PERCENTS}
-    with journal_figure(stem, numbers, height=2.6, margins=(0.62, MARGINS[1])) as axes:
-        axes.plot(PERCENTS, model, color=BLUE, label="Model")
-        axes.plot(PERCENTS, everyone, color=VERMILION, linestyle=DASHES[1], label="Act on all")
+    numbers = {"threshold": PERCENTS, **{name.lower(): line for name, (line, _) in curves.items()}}
+    numbers |= {"all": everyone, "none": 0 * PERCENTS}
+    with journal_figure(stem, numbers, height=2.9, margins=(0.62, MARGINS[1])) as axes:
+        for (name, (line, colour)), dashes in zip(curves.items(), DASHES, strict=False):
+            axes.plot(PERCENTS, line, color=colour, linestyle=dashes, label=name)
+        axes.plot(PERCENTS, everyone, color=GREY, linestyle=DASHES[4], label="Act on all")
         axes.plot((0, 1), (0, 0), color="black", linestyle=DASHES[3], label="Act on none")
         axes.set(xlabel="Threshold probability", ylabel="Net benefit", xlim=LIMITS, xticks=TICKS)
-        axes.set_ylim(-0.15 * labels.mean(), 1.35 * labels.mean())
+        axes.set_ylim(-0.15 * labels.mean(), 1.4 * labels.mean())
         axes.locator_params("y", nbins=5, steps=(1, 2, 5))
-        axes.legend(loc="upper right")
+        axes.legend(loc="upper right", ncols=2)
     source = "" if is_probability else " It uses the model's yes-or-no prediction."
     return f"Decision curve, at this cohort's prevalence of {labels.mean():.1%}.{source}"
 
@@ -156,6 +162,17 @@ def _predictive_values(stem: Path, evaluation: Evaluation) -> str:
         _unit_square(axes, "Prevalence", "Predictive value")
         axes.figure.legend(loc="lower center")
     return "PPV and NPV at the model's threshold, with 95% intervals, by prevalence."
+
+
+def _models(evaluation: Evaluation) -> list[tuple[str, Outcomes, Estimate | None, str]]:
+    """The name, outcomes, AUC and colour of the model and of its parts, on its scored nodules."""
+    rows, parts = ~np.isnan(evaluation.outcomes.scores), evaluation.parts
+    name = "Combined" if parts else "Model"
+    return [(name, evaluation.outcomes.rows(rows), evaluation.overall.auc, BLUE)] + [
+        (name.capitalize(), part.outcomes.rows(rows), part.performance.auc, colour)
+        for (name, part), colour in zip(parts.items(), COLOURS[3:], strict=False)
+        if part.performance.auc
+    ]
 
 
 def _unit_square(axes: Any, across: str, up: str, diagonal: bool = False) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import matplotlib as mpl
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 from matplotlib.rcsetup import cycler
 from PIL import Image
 
@@ -29,9 +31,15 @@ COLUMN_INCHES, PAGE_INCHES = 3.35, 6.9
 JOURNAL_DOTS_PER_INCH = 300
 # Lines differ in their dashes too, so that they stay apart in grey print.
 DASHES = ("-", (0, (4, 1.5)), (0, (4, 1.2, 1, 1.2)), (0, (1, 1)), (0, (7, 2)), (0, (2, 2)))
+# For users' text that matplotlib's own font lacks.
+_EAST_ASIAN_FONTS = sorted(
+    {"Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS", "Noto Sans CJK JP"}.intersection(
+        fontManager.get_font_names()
+    )
+)
 _JOURNAL_STYLE: dict[Any, Any] = {
     "font.size": 8,
-    "font.family": "sans-serif",
+    "font.family": ["sans-serif", *_EAST_ASIAN_FONTS],
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
     "axes.titlesize": 8,
     "axes.titley": 1.0,
@@ -68,7 +76,9 @@ def journal_figure(
     as the drawing.
     """
     svg, png, csv = figure_files(stem.parent, [stem.name])
-    with mpl.rc_context(_JOURNAL_STYLE):
+    with mpl.rc_context(_JOURNAL_STYLE), warnings.catch_warnings():
+        # The SVG and the CSV keep such a letter, and the PNG shows a box for it.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
         layout = "none" if margins else "constrained"
         figure = Figure((width, height), JOURNAL_DOTS_PER_INCH, facecolor="white", layout=layout)
         axes = figure.subplots(rows, columns, **options)

@@ -3,8 +3,10 @@
 import textwrap
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
+from unicodedata import east_asian_width
 
 import numpy as np
 
@@ -39,7 +41,11 @@ def flow_of(findings: Findings) -> tuple[list[Step], list[Step]]:
     for each in reversed(findings.evaluations):
         is_training = findings.training is not None and each.kind != "test"
         title = (
-            "Training set" if is_training else "Test set" if each.kind == "test" else "Validation"
+            "Training set"
+            if is_training
+            else "Test set"
+            if each.kind == "test"
+            else "Validation set"
         )
         rows = findings.training if is_training and findings.training else each.outcomes.table
         sets.append((title, rows, each.overall.unscored))
@@ -77,8 +83,7 @@ def write_flow(stem: Path, findings: Findings) -> None:
 
     first, included = (step.lines() for step in steps)
     causes = [f"{cause}: {count:,}" for cause, count in steps[1].excluded.items()]
-    wrapped = (textwrap.wrap(each, LETTERS_A_LINE, subsequent_indent="   ") for each in causes)
-    aside = [f"Excluded: {sum(steps[1].excluded.values()):,}", *(x for w in wrapped for x in w)]
+    aside = [f"Excluded: {sum(steps[1].excluded.values()):,}", *chain(*map(_wrapped, causes))]
     last = [step.lines() for step in sets]
     heights = [
         LINE_INCHES * (len(each) + 1) for each in (first, aside, included, max(last, key=len))
@@ -116,6 +121,11 @@ def _set(title: str, rows: FeatureTable, unscored: int, findings: Findings) -> S
 def _counts(table: FeatureTable) -> tuple[int, ...]:
     classes = (int((table.labels == label).sum()) for label in (0, 1))
     return len(table), len(set(table.patient_or_case_ids.tolist())), *classes
+
+
+def _wrapped(text: str) -> list[str]:
+    wide = sum(letter.isupper() or east_asian_width(letter) == "W" for letter in text) / len(text)
+    return textwrap.wrap(text, int(LETTERS_A_LINE / (1 + wide)), subsequent_indent="   ")
 
 
 def _box(axes: Any, lines: list[str], left: float, right: float, top: float, height: float) -> None:

@@ -16,6 +16,7 @@ from nodulekit.models.model import Model
 from nodulekit.models.training_range import OUTLINE_KINDS
 from nodulekit.pipeline import ExtractionSettings, extraction_of
 from nodulekit.reports.findings import Findings
+from nodulekit.reports.flow import flow_of
 from nodulekit.reports.provenance import software_versions
 
 MOST_NAMES = 12
@@ -32,7 +33,7 @@ def methods_paragraphs(findings: Findings) -> dict[str, str]:
     new_sites = list(filter(None, map(_new_sites, evaluations)))
     parts = [PARTS] * bool(evaluations[-1].parts)
     paragraphs = {
-        "Selection of nodules": " ".join(map(str, provenance.filters)),
+        "Selection of nodules": " ".join([*map(str, provenance.filters), _included(findings)]),
         "Outlines and features": _extraction(model),
         "Harmonization": " ".join([_harmonization(model, bool(new_sites)), *new_sites]),
         "Clinical variables": facts.describe(model.clinical) if model.clinical else "",
@@ -44,6 +45,15 @@ def methods_paragraphs(findings: Findings) -> dict[str, str]:
         "Software": versions + ".",
     }
     return {heading: text for heading, text in paragraphs.items() if text}
+
+
+def _included(findings: Findings) -> str:
+    return " ".join(
+        "The {} had {:,} nodules of {:,} patients ({:,} benign, {:,} malignant).".format(
+            each.title.lower(), *each.counts
+        )
+        for each in flow_of(findings)[1]
+    )
 
 
 def _libraries(findings: Findings) -> list[str]:
@@ -84,7 +94,7 @@ def _extraction(model: Model) -> str:
     kinds = " and ".join(OUTLINE_KINDS[kind] for kind in model.range.outline_kinds)
     sentences = [f"The model was trained on {kinds or 'outlines of unrecorded origin'}."]
     if "learned" in model.range.outline_kinds:
-        sentences.append("The segmenter is a 3D U-Net that starts from a box round the nodule.")
+        sentences.append("The segmenter is a 3D U-Net that starts from a click or a box.")
     if "otsu" in model.range.outline_kinds:
         sentences.append(
             "Each box was enlarged by 15%, thresholded, masked with the lung, and reduced to its "
@@ -215,7 +225,7 @@ def _statistics(evaluations: Sequence[Evaluation]) -> str:
             + " and ".join(
                 dict.fromkeys(f"{e.prevalence:.1%}" for e in evaluations if e.prevalence)
             )
-            + ". Net benefit was shown by decision curves."
+            + ", with Donner and Zou's intervals. Net benefit was shown by decision curves."
         )
     if any(each.overall.size_auc for each in evaluations):
         sentences.append(
