@@ -37,7 +37,11 @@ def test_the_page_leads_to_everything_that_a_paper_needs(real_data, tmp_path, mo
         f"{folder}/{name}" for folder in ("kernel/figures", "scores.figures") for name in figures
     ]
     stems += [f"logistic/figures/{name}" for name in ("nomogram", "odds_ratios", "test_roc")]
-    stems += ["comparison/figures/roc", "agreement/figures/dice", "agreement/figures/bland_altman"]
+    stems += [
+        "comparison/figures/roc",
+        "agreement/figures/dice",
+        "agreement/figures/bland_altman_1",
+    ]
     files = [stem + suffix for stem in stems for suffix in (".svg", ".png", ".csv")]
     files += [f"{folder}/provenance.json" for folder in ("kernel", "comparison", "agreement")]
     assert [name for name in files if not Path(name).is_file()] == []

@@ -87,9 +87,9 @@ def journal_figure(
             figure.subplots_adjust(left, bottom, 1 - 0.12 / width, top)
             # Otherwise the labels are placed by measuring every tick, for each format again.
             for each in figure.axes:
-                x, y = each.get_position().min + each.get_position().size / 2
-                each.xaxis.set_label_coords(x, bottom - 0.26 / height, figure.transFigure)
-                each.yaxis.set_label_coords(0.15 / width, y, figure.transFigure)
+                across, up = each.get_position().size * (width, height)
+                each.xaxis.set_label_coords(0.5, -0.26 / up)
+                each.yaxis.set_label_coords((0.15 - margins[0]) / across, 0.5)
         yield axes
         _save(figure, svg, png)
     write_rows(csv, list(numbers), zip(*numbers.values(), strict=True))
