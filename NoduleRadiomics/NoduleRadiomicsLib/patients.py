@@ -88,7 +88,9 @@ def patient_of(volume_nodes: list[Any], result_of: ResultOf) -> ScenePatient:
             f"the scans have the patient ids {' and '.join(sorted(ids))}; choose a scan of the "
             "same patient, or correct the id"
         )
-    volumes, nodules, doubles = {}, {}, {}
+    volumes = {}
+    nodules: dict[Finding, SceneNodule] = {}
+    doubles: dict[SceneNodule, SceneNodule] = {}
     for node in volume_nodes:
         cells = marking.scan_columns(node) | checked_cells({"scan_date": date_text(node).strip()})
         date = datetime.date.fromisoformat(cells["scan_date"]) if cells["scan_date"] else None
