@@ -17,16 +17,18 @@ def maximal_correlation(
     however few pairs there are. `first` and `second` are the margins p(i) and p(j).
     """
     i, j = (pairs.owner * pairs.span + side for side in (pairs.level, pairs.column))
-    scaled = p / np.sqrt(first.take(i) * second.take(j))
+    # PyRadiomics' epsilon shows in the sixth digit for a mass with rare levels.
+    by_chance = first.take(i) * second.take(j)
+    scaled = p / np.sqrt(by_chance + np.spacing(1.0))
     # Each matrix keeps only the levels that it uses.
     place: Integers = np.cumsum(first + second > 0, axis=1, dtype=np.int64)
     size = place[:, -1]
     row, column = place.take(j) - 1, place.take(i) - 1
 
     # Two levels that meet only each other give a singular value of 1, which is the highest.
-    lone_pair = np.maximum.reduceat(scaled, pairs.starts) >= 1
-    is_known = (size == 1) | (lone_pair & (size > 2))
-    result = (is_known & (size > 1)).astype(np.float64)
+    lone_pair = np.maximum.reduceat(scaled * (p * p >= by_chance), pairs.starts)
+    is_known = (size == 1) | ((lone_pair > 0) & (size > 2))
+    result = lone_pair * (is_known & (size > 1))
     for group in _groups_of_like_size(np.flatnonzero(~is_known), size):
         cells, owner = pairs.cells_of(group)
         side = size[group[0]]
