@@ -38,10 +38,8 @@ def odds_ratios(terms: LinearTerms, facts: tuple[Fact, ...], rows: FeatureTable)
     for index, name in enumerate(terms.names):
         scale = terms.scale[index]
         if fact := fact_of.get(name):
-            step, per = (
-                1 / scale,
-                f"against {fact.categories[0]}" if fact.categories else "per unit",
-            )
+            step = 1 / scale
+            per = f"against {fact.categories[0]}" if fact.categories else "per unit"
         elif terms.floors[index]:
             step, per = 1, f"per SD (times {2**scale:.3g})"
         else:

@@ -40,7 +40,7 @@ class LinearTerms:
         return replace(terms, mean=mean(values, axis=0), scale=np.where(scale > 0, scale, 1))
 
     def transformed(self, values: Floats) -> Floats:
-        values, logged = values.copy(), self.floors > 0
+        values, logged = np.array(values, order="F"), self.floors > 0
         values[:, logged] = np.log2(np.maximum(values[:, logged], self.floors[logged]))
         return values
 

@@ -60,8 +60,16 @@ def _write_odds_ratios(stem: Path, ratios: Sequence[OddsRatio]) -> None:
         axes.hlines(rows, low, high, color=GREY, linewidth=1)
         axes.plot(value, rows, "|", color=GREY, markersize=5)
         axes.plot(numbers["odds_ratio"], rows, "o", color=BLUE)
-        axes.set_xscale("log", base=2)
-        axes.xaxis.set_major_formatter("{x:.3g}")
+        # Without a penalty, related features have limits in the millions.
+        least, most = min(1, *numbers["odds_ratio"]), max(1, *numbers["odds_ratio"])
+        left = max(np.nanmin([least, *low]), least / 4) / 1.2
+        right = min(np.nanmax([most, *high]), most * 4) * 1.2
+        step = 2.0 ** np.ceil(np.log2(right / left) / 6)
+        ticks = step ** np.arange(-6, 7)
+        axes.set_xscale("log")
+        axes.set_xticks(ticks, [f"{tick:.3g}" for tick in ticks])
+        axes.minorticks_off()
+        axes.set_xlim(left, right)
         _label(axes, names, 1, "Odds ratio")
 
 
