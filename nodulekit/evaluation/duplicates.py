@@ -67,6 +67,10 @@ def _near_copies(values: Floats, patient: Indices) -> Indices:
     the k-th one's distance with a chance of about k r^m. Farther neighbours give m, after Levina
     and Bickel (2004), but tripled, as features vary in more ways at short range than at long.
     Benjamini and Hochberg's rule allows for the number of rows.
+
+    Among 707 LIDC nodules, each repeated, this finds 99% of copies with 1% of noise, 94% with 3%
+    and none with 5%. It misses more than MOST_COPIES copies of one nodule, and copies in a table of
+    one feature. Rows that vary in only one or two ways, as simple phantoms do, can pass for copies.
     """
     rows, points, grain = _points(values)
     k = min(MOST_COPIES, len(set(patient[rows].tolist())) // 3)

@@ -109,7 +109,7 @@ def predict(
         case_ids = [case.case_id for case in nodules]
         _require_facts(model, columns_of(nodules, source.paths[0]))
     elif reports:
-        raise InputError("a nodule's report shows its scan; give a case list, or drop `reports=`")
+        raise InputError("`reports=` needs the scans; give a case list, or drop that option")
     else:
         nodules = _features_to_score(source, model)
         case_ids = nodules.case_ids.tolist()
