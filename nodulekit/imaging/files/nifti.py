@@ -5,11 +5,12 @@ with 31% of its voxels wrong. Given a.nii.gz, it also reads the voxels of an a.n
 is given at most the header, for the geometry, and the voxels are streamed here.
 """
 
+import contextlib
 import functools
 import gzip
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Self
@@ -193,7 +194,9 @@ def read_voxels(
     return voxels.reshape(shape)
 
 
-def _opened(path: Path) -> IO[bytes] | gzip.GzipFile:
-    with path.open("rb", buffering=0) as file:
-        is_packed = file.read(2) == b"\x1f\x8b" and path.suffix.lower() != ".img"
-    return gzip.GzipFile(path) if is_packed else path.open("rb")
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes] | gzip.GzipFile]:
+    with path.open("rb") as file:
+        is_packed = file.peek(2)[:2] == b"\x1f\x8b" and path.suffix.lower() != ".img"
+        with gzip.GzipFile(fileobj=file) if is_packed else file as content:
+            yield content
