@@ -1,5 +1,7 @@
 """Learn the robust method's patterns: the main ways in which protocols move the features.
 
+Filtered features get no patterns, as a study may have any filters with any settings.
+
 python -m Tools.harmonization_patterns CACHE nodulekit/harmonization/robust/patterns.json
 """
 
