@@ -109,7 +109,8 @@ class NoduleLogic(SceneLogic):
         """You found the outline right, and the match if it is one. `addToStudy` tells the study."""
         if any(fault.denies_nodule for fault in self.result(nodule).faults):
             self.confirmNodule(nodule)
-        nodule.change(origin=replace(nodule.state.origin, review=()), presence="", note="")
+        accepted = replace(nodule.state.origin, review=(), is_accepted=True)
+        nodule.change(origin=accepted, presence="", note="")
 
     def outlineAgain(self, nodule: SceneNodule) -> Nodule:
         """Discard a correction, and outline the point or box."""

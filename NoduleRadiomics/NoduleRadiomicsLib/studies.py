@@ -210,7 +210,7 @@ def _save_changes(
     stored = study.case(case_id)
     if is_new or (is_as_left and stored.outline_changed):
         notice = study.correct(case_id, result, scan)
-    elif is_as_left and stored.review and not result.review:
+    elif is_as_left and stored.review and (nodule.state.origin.is_accepted or not result.review):
         notice = study.accept(case_id)
     return notice
 

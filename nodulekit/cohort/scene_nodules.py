@@ -52,6 +52,7 @@ class Origin(Settings):
     voxels: str = ""
     inputs: str = ""
     places: tuple[float, ...] = ()
+    is_accepted: bool = False
 
 
 @dataclass(frozen=True)

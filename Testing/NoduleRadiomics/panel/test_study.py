@@ -6,6 +6,7 @@ from nodulekit.imaging.files.images import write_image
 from nodulekit.imaging.files.masks import write_outline
 from nodulekit.panel.places import remember_study
 from nodulekit.scene import rois
+from nodulekit.segmentation.faults import Fault
 from NoduleRadiomicsLib.logic import NoduleRadiomicsLogic
 from Testing.host.host import MODULES
 from Testing.NoduleRadiomics.actions import (
@@ -271,6 +272,21 @@ def test_an_accepted_outline_is_flagged_no_longer_and_is_no_correction(user, cas
     assert after == before | {"review": "", "study_row": after["study_row"]}
     user.click(ui.previousButton)
     assert not ui.checkFlag.visible
+
+
+def test_accepting_a_mask_with_a_fault_reaches_the_study_and_saving_alone_does_not(logic, tmp_path):
+    middle = int(phantom().scan.to_ijk(phantom().box.center_mm)[2])
+    write_image(phantom().scan.crop((0, 0, 0), (999, 999, middle + 1)), tmp_path / "half.nrrd")
+    write_outline(phantom().outline, tmp_path / "mask.seg.nrrd", "nodule")
+    row = {"case_id": "cut", "patient_id": "P", "image": "half.nrrd", "mask": "mask.seg.nrrd"}
+    logic.setStudy(tmp_path / "study")
+    logic.runBatch(write_cases(tmp_path / "cases.csv", row), jobs=1)
+    logic.addToStudy(nodule := logic.openCase("cut"))
+    assert logic.study().case("cut").review == Fault.CUT.flag
+    logic.acceptOutline(nodule)
+    logic.addToStudy(nodule)
+    after = read_rows(tmp_path / "study" / "features.csv")["cut"]
+    assert (after["review"], after["faults"]) == ("", "cut")
 
 
 def test_a_nodule_is_not_said_to_be_in_a_study_that_has_since_changed(user, nodule, tmp_path):
