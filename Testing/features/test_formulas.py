@@ -11,7 +11,7 @@ from nodulekit.features.standard.formula_settings import FormulaSettings
 from nodulekit.features.standard.shape import shape_features
 from nodulekit.features.standard.shape_2d import shape_2d_features
 from nodulekit.features.standard.stack_features import stack_features
-from nodulekit.features.standard.texture import grey_levels
+from nodulekit.features.standard.texture import neighbours
 from Testing.features.agreement import SHAPE, SPACING_MM, lump, noise
 
 SPACING = np.array(SPACING_MM)
@@ -73,7 +73,7 @@ def test_each_image_of_a_stack_has_pyradiomics_columns_and_values(ours, theirs):
 def test_a_mass_that_is_counted_in_pieces_gives_the_same_values(monkeypatch, weighting):
     settings = FormulaSettings(weighting=weighting)
     whole = of_stack(lump(), settings)
-    monkeypatch.setattr(grey_levels, "_PAIRS_AT_ONCE", 3000)
+    monkeypatch.setattr(neighbours, "_PAIRS_AT_ONCE", 3000)
     monkeypatch.setattr(stacks, "_PAIRS_IN_A_STACK", 3 * 13 * lump().sum())
     for one, other in zip(whole, of_stack(lump(), settings), strict=True):
         assert other.values == pytest.approx(one.values, rel=1e-10, abs=1e-12)

@@ -16,10 +16,10 @@ from nodulekit.features.standard.texture.gldm import gldm_features
 from nodulekit.features.standard.texture.glrlm import glrlm_features
 from nodulekit.features.standard.texture.grey_levels import (
     GreyLevels,
-    directions_at,
     levels_by_count,
     levels_by_width,
 )
+from nodulekit.features.standard.texture.neighbours import Neighbours
 from nodulekit.features.values import SliceValues
 from nodulekit.imaging.hounsfield import AIR_HU
 from nodulekit.imaging.outline import Outline
@@ -67,7 +67,7 @@ def describe_slices(slices: AxialSlices, settings: SliceSettings) -> SliceValues
     pixels = np.count_nonzero(slices.mask, axis=(1, 2))
     lowest = np.minimum.reduceat(binned, np.cumsum(pixels) - pixels).repeat(pixels)
     levels = levels_by_width(binned, width, lowest)
-    grey = GreyLevels(slices.mask, levels[None], directions_at(flat_axis=0), by_slice=True)
+    grey = GreyLevels(Neighbours(slices.mask, (1,), flat_axis=0), levels[None], by_slice=True)
     energy = np.bincount(grey.region, (above_air * INTENSITY_PER_HU) ** 2)
 
     classes = {

@@ -18,11 +18,11 @@ from nodulekit.features.standard.texture.glrlm import glrlm_features
 from nodulekit.features.standard.texture.glszm import glszm_features
 from nodulekit.features.standard.texture.grey_levels import (
     GreyLevels,
-    directions_at,
     levels_by_count,
     levels_by_width,
 )
 from nodulekit.features.standard.texture.matrices import Features
+from nodulekit.features.standard.texture.neighbours import Neighbours
 from nodulekit.features.standard.texture.ngtdm import ngtdm_features
 from nodulekit.features.values import FeatureValues
 from nodulekit.imaging.volume import Floats
@@ -54,15 +54,20 @@ def stack_features(
                 raise
             results[number] = FeatureValues.of(_columns(images[number], settings), {}, str(error))
 
+    # Runs and zones are of touching voxels, whatever the distances.
+    neighbours = [
+        Neighbours(mask, d, settings.flat_axis) for d in dict.fromkeys([(1,), settings.distances])
+    ]
+    voxels, directions = len(values[0]), len(neighbours[-1].directions)
+    require_pairs_within_limit(voxels, directions)
     # Images with like numbers of levels waste the least room when they are counted together.
     order = sorted(levels, key=lambda number: levels[number].max())
-    voxels, directions = len(values[0]), len(directions_at(settings.distances, settings.flat_axis))
-    require_pairs_within_limit(voxels, directions)
     step = max(1, _PAIRS_IN_A_STACK // (voxels * directions))
     for start in range(0, len(order), step):
         batch = order[start : start + step]
         stack = np.array([values[number] for number in batch], np.float64)
-        table = _table(stack, np.array([levels[n] for n in batch]), mask, spacing_mm, settings)
+        grey = [GreyLevels(each, np.array([levels[n] for n in batch])) for each in neighbours]
+        table = _table(stack, grey[0], grey[-1], spacing_mm, settings)
         for number, row in zip(batch, table, strict=True):
             results[number] = _described(_columns(images[number], settings), row, voxels)
     return [results[number] for number in range(len(values))]
@@ -78,17 +83,12 @@ def grey_levels(stored: NDArray[Any], settings: FormulaSettings) -> NDArray[np.u
 
 def _table(
     values: Floats,
-    levels: NDArray[np.uint16],
-    mask: NDArray[np.bool_],
+    near: GreyLevels,
+    far: GreyLevels,
     spacing_mm: Floats,
     settings: FormulaSettings,
 ) -> Floats:
     """A row for each image and a column for each feature."""
-    near = GreyLevels(mask, levels, directions_at((1,), settings.flat_axis))
-    # Runs and zones are of touching voxels, whatever the distances.
-    far = near
-    if settings.distances != (1,):
-        far = GreyLevels(mask, levels, directions_at(settings.distances, settings.flat_axis))
 
     def first_order() -> Features:
         features = distribution_features(values, float(spacing_mm.prod()), settings.shift)
@@ -96,14 +96,15 @@ def _table(
             del features["Skewness"], features["Kurtosis"]
         return features | histogram_features(near.histogram)
 
-    pair_weights = settings.pair_weights(far.directions, spacing_mm)
+    pair_weights = settings.pair_weights(far.neighbours.directions, spacing_mm)
+    run_weights = settings.run_weights(near.neighbours.directions, spacing_mm)
     formulas = {
         "firstorder": first_order,
         "glcm": lambda: glcm_features(
             far, symmetric=settings.symmetric_glcm, weights=pair_weights, skipped=settings.skipped
         ),
         "gldm": lambda: gldm_features(far, settings.gldm_alpha),
-        "glrlm": lambda: glrlm_features(near, settings.run_weights(near.directions, spacing_mm)),
+        "glrlm": lambda: glrlm_features(near, run_weights),
         "glszm": lambda: glszm_features(near),
         "ngtdm": lambda: ngtdm_features(far),
     }

@@ -15,8 +15,9 @@ from nodulekit.features.standard.first_order import distribution_features, histo
 from nodulekit.features.standard.formula_settings import FormulaSettings
 from nodulekit.features.standard.stack_features import grey_levels
 from nodulekit.features.standard.texture.glcm import pair_cells, pair_features
-from nodulekit.features.standard.texture.grey_levels import directions_at, over_directions
+from nodulekit.features.standard.texture.grey_levels import over_directions
 from nodulekit.features.standard.texture.matrices import Features, Matrices, tally_sorted
+from nodulekit.features.standard.texture.neighbours import directions_at
 from nodulekit.imaging.volume import Floats, Integers
 
 _VALUES_AT_ONCE = 2**16

@@ -38,7 +38,7 @@ def glcm_features(
 
 
 def _count(grey: GreyLevels, directions: slice, symmetric: bool) -> Matrices:
-    ahead, span = grey.ahead[directions], grey.span
+    ahead, span = grey.around[directions], grey.span
     keys = grey.region * span**2 + pair_cells(grey.own, ahead, span, symmetric)
     cell, count = tally_rows(keys, grey.regions * span**2)
     # Level 0 lies outside the mask. It is quicker to drop its few cells than its many pairs.

@@ -35,13 +35,14 @@ def _count(grey: GreyLevels, directions: slice) -> Matrices:
 
 def _longer_runs(grey: GreyLevels, directions: slice) -> tuple[Integers, Integers]:
     """For each run of two voxels or more, its row in the stack of matrices, and its length."""
-    goes_on, hops = grey.same_ahead[directions].reshape(-1), grey.hops(directions).reshape(-1)
-    start = np.flatnonzero(goes_on & ~grey.same_behind[directions].reshape(-1))
+    same_ahead, same_behind = grey.is_same.reshape(2, -1, len(grey.level))[:, directions]
+    goes_on = same_ahead.reshape(-1)
+    start = np.flatnonzero(same_ahead & ~same_behind)
     length = np.empty(len(start), np.int64)
     # All runs grow together, a voxel at a time, and drop out as they end.
     growing, end, reached = np.arange(len(start)), start, 1
     while len(growing):
-        end, reached = end + hops.take(end), reached + 1
+        end, reached = grey.onward(directions, end), reached + 1
         length[growing] = reached
         longer = goes_on.take(end).nonzero()[0]
         growing, end = growing.take(longer), end.take(longer)
@@ -53,16 +54,16 @@ def _longer_runs(grey: GreyLevels, directions: slice) -> tuple[Integers, Integer
 def _has_voxels_in_line(grey: GreyLevels, directions: slice) -> NDArray[np.bool_]:
     """For each direction and region, whether a line meets two voxels, even across a gap."""
     # The images share one mask, so the first speaks for all.
-    paired, region = grey.ahead[directions, :: grey.images] != 0, grey.region[:: grey.images]
+    paired, region = grey.around[directions, :: grey.images] != 0, grey.region[:: grey.images]
     found = np.logical_or.reduceat(paired, region.searchsorted(np.arange(region[-1] + 1)), axis=1)
     if found.all():
         return found
     direction, voxel = np.nonzero(~found[:, region])
-    step = grey.directions[directions][direction].T
-    index = np.array(np.unravel_index(grey.position[voxel], grey.padded.shape))
+    step = grey.neighbours.directions[directions][direction].T
+    index = np.array(np.unravel_index(grey.neighbours.position[voxel], grey.neighbours.shape))
     # A line is known by where it crosses the plane at which its first moving index is 0.
     along = index[(step != 0).argmax(axis=0), np.arange(len(voxel))]
-    reach = max(grey.padded.shape)
+    reach = max(grey.neighbours.shape)
     lines = (*found.shape, *[3 * reach] * 3)
     crossing = index - along * step + reach
     line, voxels = tally(np.ravel_multi_index((direction, region[voxel], *crossing), lines))

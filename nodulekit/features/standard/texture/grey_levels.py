@@ -1,7 +1,6 @@
 """Grey levels, from 1 as in PyRadiomics: those of a region, and of each voxel's neighbours."""
 
 import functools
-import itertools
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -10,18 +9,8 @@ from numpy.typing import NDArray
 
 from nodulekit.features.limits import require_levels_within_limit
 from nodulekit.features.standard.texture.matrices import Features, Matrices
+from nodulekit.features.standard.texture.neighbours import Neighbours, batches
 from nodulekit.imaging.volume import Floats, Integers
-
-_PAIRS_AT_ONCE = 2**18
-
-
-@functools.lru_cache
-def directions_at(distances: tuple[int, ...] = (1,), flat_axis: int | None = None) -> Integers:
-    """One (k, j, i) step from each opposite pair: 13 at distance 1, or 4 within a plane."""
-    reach = max(distances)
-    steps = itertools.product(range(-reach, reach + 1), repeat=3)
-    forward = np.array([s for s in steps if s > (0, 0, 0) and max(map(abs, s)) in distances])
-    return forward if flat_axis is None else forward[forward[:, flat_axis] == 0]
 
 
 class GreyLevels:
@@ -33,36 +22,16 @@ class GreyLevels:
     """
 
     def __init__(
-        self,
-        mask: NDArray[np.bool_],
-        levels: NDArray[np.integer],
-        directions: Integers,
-        *,
-        by_slice: bool = False,
+        self, neighbours: Neighbours, levels: NDArray[np.integer], *, by_slice: bool = False
     ) -> None:
-        self.images = len(levels)
+        self.neighbours, self.images = neighbours, len(levels)
         self.level = levels.T.astype(np.int64, order="C").reshape(-1)
         self.span = int(self.level.max()) + 1
         self.own: NDArray[np.unsignedinteger] = self.level.astype(np.min_scalar_type(self.span))
-        self.directions = directions
-
-        # A rim lets every voxel look at its neighbours without leaving the array.
-        rim = int(directions.max())
-        self.padded = np.zeros([length + 2 * rim for length in mask.shape], bool)
-        self.padded[rim:-rim, rim:-rim, rim:-rim] = mask
-        self.position = np.flatnonzero(self.padded)
-        _, height, width = self.padded.shape
-        self.steps = directions @ (height * width, width, 1)
-        voxels = len(self.position)
-        self._voxel_at = np.full(self.padded.size, voxels, np.int32)
-        self._voxel_at[self.position] = np.arange(voxels)
-
-        self.regions = len(mask) if by_slice else self.images
-        self.region = (
-            self.position // (height * width) - rim
-            if by_slice
-            else np.tile(np.arange(self.images), voxels)
-        )
+        if by_slice:
+            self.regions, self.region = neighbours.slices, neighbours.slice_of_voxel
+        else:
+            self.regions, self.region = self.images, np.arange(len(self.level)) % self.images
         self.row = self.region * self.span + self.level
 
     @functools.cached_property
@@ -71,37 +40,29 @@ class GreyLevels:
         return np.bincount(self.row, minlength=self.regions * self.span).reshape(-1, self.span)
 
     @functools.cached_property
-    def ahead(self) -> NDArray[np.unsignedinteger]:
-        """The level one step along each direction (rows) from each voxel; 0 outside the mask."""
-        return self._levels_at(self.steps)
+    def around(self) -> NDArray[np.unsignedinteger]:
+        """The level one step from each voxel, in the rows of `hops`; 0 outside the mask."""
+        hops, number = self.neighbours.hops, np.arange(self.neighbours.voxels)
+        outside = np.zeros(self.images, self.own.dtype)
+        by_voxel = np.concatenate([self.own, outside]).reshape(-1, self.images)
+        levels = np.empty((*hops.shape, self.images), self.own.dtype)
+        for rows in batches(*hops.shape):
+            levels[rows] = by_voxel.take(hops[rows] + number, axis=0)
+        return levels.reshape(len(hops), -1)
 
     @functools.cached_property
-    def behind(self) -> NDArray[np.unsignedinteger]:
-        return self._levels_at(-self.steps)
+    def is_same(self) -> NDArray[np.bool_]:
+        return self.around == self.own
 
-    @functools.cached_property
-    def same_ahead(self) -> NDArray[np.bool_]:
-        return self.ahead == self.own
-
-    @functools.cached_property
-    def same_behind(self) -> NDArray[np.bool_]:
-        return self.behind == self.own
-
-    def hops(self, directions: slice) -> np.ndarray:
-        """For each direction and voxel, how much further on in `level` the voxel ahead lies."""
-        voxel = self._voxel_at.take(self.position + self.steps[directions, None])
-        hop = (voxel - np.arange(len(self.position), dtype=np.int32)) * self.images
-        return hop.repeat(self.images, axis=1)
-
-    def count_neighbours(self, ahead: NDArray[np.bool_], behind: NDArray[np.bool_]) -> np.ndarray:
-        """How many of each voxel's neighbours are marked."""
-        marks = ahead.view(np.uint8) + behind.view(np.uint8)
-        return marks.sum(axis=0, dtype=np.min_scalar_type(2 * len(marks) + 1))
+    def onward(self, directions: slice, places: Integers) -> Integers:
+        """From places in `around[directions]`, taken as flat, to those of the voxels ahead."""
+        hops = self.neighbours.hops[directions]
+        if self.images == 1:
+            return places + hops.take(places)
+        return places + hops.take(places // self.images) * self.images
 
     def direction_batches(self) -> list[slice]:
-        """All directions at once for a nodule, and fewer for a mass, so that memory stays low."""
-        size = max(1, _PAIRS_AT_ONCE // len(self.level))
-        return [slice(start, start + size) for start in range(0, len(self.steps), size)]
+        return batches(len(self.neighbours.directions), len(self.level))
 
     def over_directions(
         self,
@@ -109,19 +70,14 @@ class GreyLevels:
         formulas: Callable[[Matrices], Features],
         weights: Floats | None,
     ) -> Features:
-        batches = self.direction_batches()
-        by_batch = None if weights is None else [weights[batch] for batch in batches]
-        return over_directions(map(count, batches), formulas, self.regions, by_batch)
+        directions = self.direction_batches()
+        by_batch = None if weights is None else [weights[batch] for batch in directions]
+        return over_directions(map(count, directions), formulas, self.regions, by_batch)
 
-    def _levels_at(self, steps: Integers) -> NDArray[np.unsignedinteger]:
-        outside = np.zeros(self.images, self.own.dtype)
-        by_voxel = np.concatenate([self.own, outside]).reshape(-1, self.images)
-        levels = np.empty((len(steps), len(self.position), self.images), self.own.dtype)
-        for batch in self.direction_batches():
-            levels[batch] = by_voxel.take(
-                self._voxel_at.take(self.position + steps[batch, None]), 0
-            )
-        return levels.reshape(len(steps), -1)
+
+def count_marks(marks: NDArray[np.bool_]) -> np.ndarray:
+    """In each column, in a type that has room for one more."""
+    return marks.view(np.uint8).sum(axis=0, dtype=np.min_scalar_type(len(marks) + 1))
 
 
 def over_directions(

@@ -89,16 +89,19 @@ def tally(keys: Integers) -> tuple[Integers, Integers]:
 
 
 def tally_rows(keys: Integers, size: int) -> tuple[Integers, Integers]:
-    """As `tally`, for keys below `size`, where each row's keys follow those of the row before."""
+    """As `tally`, for keys below `size`, where each row's keys follow those of the row before.
+
+    It changes `keys`.
+    """
     rows = np.arange(len(keys), dtype=np.int64)[:, None]
     if not keys.shape[1] < size < min(500 * keys.size, _MOST_COUNTERS):
-        return tally((keys + rows * size).reshape(-1))
+        return tally(np.add(keys, rows * size, out=keys).reshape(-1))
     # The rows use much the same few keys, so only those get a counter in each row.
     is_used, rank = np.zeros(size, bool), np.empty(size, np.int32)
     is_used[keys] = True
     used = is_used.nonzero()[0]
     rank[used] = np.arange(len(used))
-    place, counts = tally((rank.take(keys) + rows * len(used)).reshape(-1))
+    place, counts = tally(np.add(rank.take(keys), rows * len(used), out=keys).reshape(-1))
     row = place // len(used)
     return row * size + used.take(place - row * len(used)), counts
 

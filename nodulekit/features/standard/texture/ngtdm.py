@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nodulekit.features.standard.texture.grey_levels import GreyLevels
+from nodulekit.features.standard.texture.grey_levels import GreyLevels, count_marks
 from nodulekit.features.standard.texture.matrices import Features, ratio, row_products
 from nodulekit.imaging.volume import Floats, Integers
 
@@ -12,8 +12,7 @@ FLAT_COARSENESS = 1e6
 
 def ngtdm_features(grey: GreyLevels) -> Features:
     """Every region must hold a voxel."""
-    neighbours = grey.count_neighbours(grey.ahead != 0, grey.behind != 0)
-    their_levels = np.add(*(side.sum(axis=0, dtype=np.int32) for side in (grey.ahead, grey.behind)))
+    neighbours, their_levels = count_marks(grey.around != 0), grey.around.sum(0, dtype=np.int32)
     difference = np.abs(grey.level * neighbours - their_levels) / np.maximum(neighbours, 1)
     summed = np.bincount(grey.row, difference, grey.histogram.size).reshape(-1, grey.span)
     return _formulas(grey.histogram, summed)
