@@ -29,7 +29,7 @@ from nodulekit.cohort.tables.naming import (
     with_named_patients,
     with_unread_label,
 )
-from nodulekit.cohort.tables.user_tables import read_user_table
+from nodulekit.cohort.tables.user_tables import read_headings, read_user_table
 from nodulekit.errors import InputError
 from nodulekit.features.roles import ID_COLUMNS
 from nodulekit.features.table import FeatureTable
@@ -123,7 +123,7 @@ def is_case_list(path: Path | str, features: Sequence[str] = (), sheet: str = ""
     """Whether the path is a list of scans to read, and not a study or a table of features."""
     if Path(path).is_dir():
         return False
-    names = read_user_table(Path(path), sheet).columns
+    names = read_headings(Path(path), sheet)
     has_named = bool(features) and set(named_features(features, names)) <= set(names)
     has_scans = "image" in names or is_luna_table(names)
     return has_scans and not has_named and not any(map(names_a_feature, names))

@@ -239,6 +239,13 @@ def read_user_table(path: Path, sheet: str = "", option: str = "sheet") -> UserT
     return table_from_grids(read_grids(path, sheet), str(path), option)
 
 
+def read_headings(path: Path, sheet: str = "") -> list[str]:
+    """The names of the file's columns, without splitting its rows."""
+    grid, header_row = find_header(read_grids(path, sheet), str(path))
+    header = next(itertools.islice(grid.rows(), header_row - 1, None))
+    return list(_column_names(header, str(path)).values())
+
+
 def table_from_rows(rows: Sequence[Sequence[str]], source: str) -> UserTable:
     """The same for a table in memory, header included, whose numbers have decimal points."""
     return table_from_grids([Grid(lambda: map(list, rows), separator=",")], source)
@@ -247,11 +254,8 @@ def table_from_rows(rows: Sequence[Sequence[str]], source: str) -> UserTable:
 def table_from_grids(grids: Sequence[Grid], source: str, option: str = "sheet") -> UserTable:
     grid, header_row = find_header(grids, source, option)
     numbered = itertools.islice(enumerate(grid.rows(), start=1), header_row - 1, None)
-    typed_names = [unguarded(cell.strip()) for cell in next(numbered)[1]]
-    if _NO_NAME.fullmatch(typed_names[0]):
-        typed_names[0] = ""
-    names = _column_names(typed_names, source)
-    width = len(typed_names)
+    header = next(numbered)[1]
+    names, width = _column_names(header, source), len(header)
     short_rows: list[int] = []
     rows, by_place = (
         grid.text and split_columns(grid.text, grid.separator, header_row, width)
@@ -333,8 +337,11 @@ def _private_columns(columns: dict[str, Sequence[str]], may_hold_names: bool) ->
     )
 
 
-def _column_names(typed: Sequence[str], source: str) -> dict[int, str]:
+def _column_names(header: Sequence[str], source: str) -> dict[int, str]:
     """Names by position. A column without a name, such as pandas' row numbers, is left out."""
+    typed = [unguarded(cell.strip()) for cell in header]
+    if _NO_NAME.fullmatch(typed[0]):
+        typed[0] = ""
     names = {place: known_name(name) or name for place, name in enumerate(typed) if name}
     if not names:
         raise InputError(f"{source} has no header; add a row with the names of its columns")
