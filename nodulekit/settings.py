@@ -1,6 +1,7 @@
 """Settings are frozen dataclasses that check themselves when built and travel as plain JSON."""
 
 import dataclasses
+import functools
 import types
 import typing
 from collections.abc import Collection, Iterator
@@ -12,6 +13,9 @@ DEFAULT_SEED = 0
 PAPER_PRESETS = ("screening-paper", "harmonization-paper")
 
 
+_type_hints = functools.cache(typing.get_type_hints)
+
+
 @dataclasses.dataclass(frozen=True)
 class Settings:
     """Fields may be numbers, text, None, tuples, plain dictionaries and other `Settings`."""
@@ -21,7 +25,7 @@ class Settings:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
-        hints = typing.get_type_hints(cls)
+        hints = _type_hints(cls)
         unknown = sorted(set(stored) - {field.name for field in dataclasses.fields(cls)})
         if unknown:
             raise InputError(f"unknown setting {', '.join(unknown)}; a newer nodulekit may read it")

@@ -3,6 +3,8 @@
 import contextlib
 from collections.abc import Callable, Iterator
 
+import slicer
+
 from nodulekit.errors import NodulekitError
 from nodulekit.panel.base import Panel
 from nodulekit.panel.dialogs import as_sentence
@@ -50,7 +52,7 @@ class FollowingPanel(Panel):
 
     def catch_up(self) -> None:
         if self.parameters is not None:
-            with self.saying_why_not(), staying_alive():
+            with self.saying_why_not(), staying_alive(), slicer.util.RenderBlocker():
                 self.follow_scene()
             self.timer.stop()
             self.update()

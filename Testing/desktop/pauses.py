@@ -9,6 +9,7 @@ import qt
 import slicer
 
 from nodulekit.imaging.point import Point
+from Testing.desktop import desk
 
 
 class Stopwatch:
@@ -43,6 +44,8 @@ class Stopwatch:
 
 def large_study(user, study, scan, center_mm):
     """Start it in another module than ours. It changes the study."""
+    # Slicer's slider says this of a scan with two slices, as some of LIDC's crops have.
+    desk.NOT_OURS += ("ctkDoubleSlider::setSingleStep",)
     watch = Stopwatch(user)
     for module in ("NoduleRadiomics", "NoduleHarmonize", "NoduleTrain"):
         with watch.step(f"open {module} for the first time"):
@@ -84,7 +87,8 @@ def _harmonize_and_score(user, watch, study):
         slicer.util.selectModule("NoduleHarmonize")
         panel = slicer.util.getModuleWidget("NoduleHarmonize")
         assert not panel.ui.harmonizeButton.enabled
-        user.wait_until(lambda: panel.ui.harmonizeButton.enabled)
+    with watch.step("tick a box"):
+        user.click(panel.protocols.ui.unknownCheck, at=qt.QPoint(8, 8))
     with watch.step("harmonize, and load the result"):
         user.click(panel.ui.harmonizeButton)
         user.wait_for_job(panel)

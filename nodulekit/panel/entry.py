@@ -5,7 +5,6 @@ It must also load in a Slicer that is too old, to be able to say so.
 
 from __future__ import annotations
 
-import functools
 import importlib
 import sys
 from collections.abc import Callable
@@ -16,8 +15,6 @@ from slicer.i18n import tr as _
 
 OLDEST_SLICER = (5, 10)
 FILE_OF_CLASS = {"Logic": "logic", "Widget": "widget", "Test": "selftest"}
-# These take most of a second, and use neither Qt nor the scene, so another thread may load them.
-SLOW_IMPORTS = ("nodulekit.cohort.store.study", "nodulekit.commands.registry")
 
 
 def version_problem() -> str:
@@ -58,8 +55,8 @@ def classes_on_demand(module_name: str) -> Callable[[str], type]:
         if role == "Widget":
             from nodulekit.panel.waiting import patiently
 
-            for name in SLOW_IMPORTS:
-                patiently(functools.partial(importlib.import_module, name))
+            # That takes most of a second and uses no Qt, so another thread may do it.
+            patiently(lambda: importlib.import_module(f"{module_name}Lib.logic"))
         source = importlib.import_module(f"{module_name}Lib.{FILE_OF_CLASS[role]}")
         return getattr(source, module_name + role)
 

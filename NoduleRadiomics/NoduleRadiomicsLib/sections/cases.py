@@ -136,8 +136,10 @@ class CasesSection(Section):
                 return
         self.ui.caseList.selectRow(self.ids.index(case_id))
         self._place_id = case_id
-        with slicer.util.WaitCursor():
+        # Otherwise the views are drawn several times on the way.
+        with slicer.util.WaitCursor(), slicer.util.RenderBlocker():
             self.logic.openCase(case_id)
+            self.panel.catch_up()
 
     def _revert(self) -> None:
         if confirm(_("Drop the unsaved changes, and load the case again?")):
