@@ -1,5 +1,7 @@
 import json
+import shlex
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ import slicer
 from scipy.integrate import trapezoid
 
 from NoduleHarmonizeLib.logic import NoduleHarmonizeLogic
+from nodulekit.cli.main import main
 from nodulekit.cohort.tables.csv_files import read_rows
 from nodulekit.errors import InputError
 from nodulekit.models.model import Model
@@ -167,3 +170,10 @@ def test_a_labelled_cohort_is_scored_and_validated_and_an_unlabelled_one_only_sc
     logic.setModel()
     assert logic.predictionResult() is None
     assert results_in(logic.scene) == [node.GetName()]
+
+
+def test_a_training_on_a_table_node_stores_a_command_that_repeats_it(trained, monkeypatch):
+    monkeypatch.chdir(trained[1] / "model")
+    words = shlex.split(json.loads(Path("provenance.json").read_bytes())["command"])
+    assert main([*words[1:], "--jobs=1"]) == 0
+    assert Path("repeated/model.json").read_bytes() == Path("model.json").read_bytes()

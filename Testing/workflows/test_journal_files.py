@@ -129,7 +129,7 @@ def test_every_item_of_the_checklists_is_there_once_and_claims_only_what_ran(tra
     assert {status[item] for item in ("18", "22", "24", "26")} == {"reported"}
     page = (trained / "m/report.html").read_text("utf-8")
     assert "The clinical variables were age, sex" in page
-    assert not any(word in page for word in ("ICC(2,1)", "ComBat", "torch", "served as features"))
+    assert not any(word in page for word in ("ICC(2,1)", "ComBat", "torch", "columns were age"))
 
 
 @pytest.mark.usefixtures("undrawn_figures")

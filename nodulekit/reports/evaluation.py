@@ -32,7 +32,7 @@ def write_evaluation_report(path: Path, folder: Path, findings: Findings) -> Non
     write_page("evaluation.html", path, **evaluation_context(folder, findings))
 
 
-def evaluation_context(folder: Path, findings: Findings) -> dict[str, Any]:
+def evaluation_context(folder: Path, findings: Findings, search: str = "") -> dict[str, Any]:
     """What evaluation.html reads, and so does a page that extends it."""
     model, evaluations = findings.model, findings.evaluations
     table = evaluations[-1].outcomes.table
@@ -50,7 +50,7 @@ def evaluation_context(folder: Path, findings: Findings) -> dict[str, Any]:
         "provenance": findings.provenance,
         "features": _features_that_matter(model, table),
         "learned": model_figures(folder, model, findings.training),
-        "methods": methods_paragraphs(findings),
+        "methods": methods_paragraphs(findings, search),
         "departures": changed_settings(model),
         "readings": readings(model),
         "synthetic": model.synthetic or table.is_synthetic,

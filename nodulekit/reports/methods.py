@@ -1,9 +1,10 @@
 """The methods text of a report: what CLEAR and TRIPOD+AI ask for, as far as the software knows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from nodulekit.cohort.tables.columns import first_few
 from nodulekit.cohort.tables.harmonized import mapping_notes
+from nodulekit.evaluation.outcomes import Outcomes
 from nodulekit.evaluation.statistics import BOOTSTRAP_DRAWS
 from nodulekit.evaluation.summary import Evaluation
 from nodulekit.features.anchored_names import FINE_FEATURES
@@ -26,11 +27,12 @@ PARTS = (
 )
 
 
-def methods_paragraphs(findings: Findings) -> dict[str, str]:
+def methods_paragraphs(findings: Findings, search: str = "") -> dict[str, str]:
+    """`search` says how the model's settings were chosen, if a search chose them."""
     model, evaluations, provenance = findings.model, findings.evaluations, findings.provenance
     versions = ", ".join(map(" ".join, software_versions(_libraries(findings)).items()))
-    designs = [_design(each, model) for each in evaluations]
-    new_sites = list(filter(None, map(_new_sites, evaluations)))
+    designs = [_design(each, model) for each in reversed(evaluations)]
+    new_sites = _said_of(evaluations, lambda each: mapping_notes(each.table))
     parts = [PARTS] * bool(evaluations[-1].parts)
     paragraphs = {
         "Selection of nodules": " ".join([*map(str, provenance.filters), _included(findings)]),
@@ -41,7 +43,10 @@ def methods_paragraphs(findings: Findings) -> dict[str, str]:
         "Model": f"{model.classifier.describe(model.settings)} The final model was fitted to "
         f"{model.nodules} nodules of {model.patients} patients, with random seed "
         f"{model.settings.seed}. Classes were not resampled.",
-        "Evaluation": " ".join([*designs, *parts, _statistics(evaluations)]),
+        "Search": search,
+        "Evaluation": " ".join([*designs, *parts]),
+        "Adjustments": " ".join(_said_of(evaluations, lambda each: counted_remarks(each.remarks))),
+        "Statistics": _statistics(evaluations),
         "Software": versions + ".",
     }
     return {heading: text for heading, text in paragraphs.items() if text}
@@ -113,7 +118,7 @@ def _extraction(model: Model) -> str:
     if any(map(feature_class, names)):
         sentences.append(_pyradiomics_features(settings, model.classifier.reads_slices))
     if others := _image_inputs(model, (name for name in names if not is_feature_name(name))):
-        sentences.append(f"The table's {first_few(others, MOST_NAMES)} served as features.")
+        sentences.append(f"Inputs from the table's columns were {first_few(others, MOST_NAMES)}.")
     return " ".join(sentences)
 
 
@@ -146,11 +151,12 @@ def _image_inputs(model: Model, names: Iterable[str]) -> list[str]:
     return [name for name in names if not facts.is_term(name, model.settings.clinical)]
 
 
-def _new_sites(evaluation: Evaluation) -> str:
+def _said_of(
+    evaluations: Sequence[Evaluation], remarks_of: Callable[[Outcomes], Iterable[str]]
+) -> list[str]:
     """What was done to the evaluated nodules beyond the model's own fit."""
-    outcomes = evaluation.outcomes
-    remarks = [*mapping_notes(outcomes.table), *counted_remarks(outcomes.remarks)]
-    return " ".join([f"{evaluation.title}:", *remarks]) if remarks else ""
+    said = ((each.title, " ".join(remarks_of(each.outcomes))) for each in evaluations)
+    return [f"{title}: {text}" for title, text in said if text]
 
 
 def _harmonization(model: Model, has_new_sites: bool) -> str:

@@ -54,9 +54,7 @@ def write_search_report(
     result: SearchResult, settings: SearchSettings, path: Path, folder: Path, findings: Findings
 ) -> None:
     model, [evaluation] = findings.model, findings.evaluations
-    context = evaluation_context(folder, findings)
-    *earlier, design, software = context["methods"].items()
-    context["methods"] = dict([*earlier, ("Search", _method(result, settings)), design, software])
+    context = evaluation_context(folder, findings, _method(result, settings))
     if model.settings.preset:
         context["departures"] = _departures(context["departures"], settings)
         context["readings"] += SEARCH_READINGS
