@@ -42,6 +42,7 @@ def test_the_page_leads_to_everything_that_a_paper_needs(real_data, tmp_path, mo
         "agreement/figures/dice",
         "agreement/figures/bland_altman_1",
     ]
+    stems += ["lasso/figures/coefficients", "perturbed/figures/icc"]
     files = [stem + suffix for stem in stems for suffix in (".svg", ".png", ".csv")]
     files += [f"{folder}/provenance.json" for folder in ("kernel", "comparison", "agreement")]
     assert [name for name in files if not Path(name).is_file()] == []

@@ -8,8 +8,9 @@ import numpy as np
 from nodulekit.cohort.tables.csv_files import write_rows
 from nodulekit.evaluation.outcomes import Outcomes
 from nodulekit.evaluation.summary import Evaluation
-from nodulekit.features.descriptions import describe_feature
+from nodulekit.features.descriptions import Description, describe_feature
 from nodulekit.features.table import LABELS, FeatureTable
+from nodulekit.models.facts import is_term
 from nodulekit.models.model import Model
 from nodulekit.models.training_range import sizes_mm
 from nodulekit.reports.checklists import checklist_topics, write_checklists
@@ -91,9 +92,16 @@ def _features_that_matter(model: Model, table: FeatureTable) -> list[dict[str, A
     return [
         {
             "name": names[index],
-            "description": describe_feature(names[index]),
+            "description": _described(names[index], model),
             "share": float(pushes[index] / pushes.sum()),
         }
         for index in np.argsort(-pushes, kind="stable")[:MOST_FEATURES]
         if pushes[index] > 0
     ]
+
+
+def _described(name: str, model: Model) -> Description:
+    is_clinical = is_term(name, model.settings.clinical)
+    return (
+        Description("Clinical", name.replace("=", ": ")) if is_clinical else describe_feature(name)
+    )

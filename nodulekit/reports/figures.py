@@ -79,7 +79,7 @@ def journal_figure(
     with mpl.rc_context(_JOURNAL_STYLE), warnings.catch_warnings():
         # The SVG and the CSV keep such a letter, and the PNG shows a box for it.
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        layout = "none" if margins else "constrained"
+        layout: Any = "none" if margins else "constrained"
         figure = Figure((width, height), JOURNAL_DOTS_PER_INCH, facecolor="white", layout=layout)
         axes = figure.subplots(rows, columns, **options)
         if margins:
@@ -87,7 +87,8 @@ def journal_figure(
             figure.subplots_adjust(left, bottom, 1 - 0.12 / width, top)
             # Otherwise the labels are placed by measuring every tick, for each format again.
             for each in figure.axes:
-                across, up = each.get_position().size * (width, height)
+                box = each.get_position()
+                across, up = box.width * width, box.height * height
                 each.xaxis.set_label_coords(0.5, -0.26 / up)
                 each.yaxis.set_label_coords((0.15 - margins[0]) / across, 0.5)
         yield axes

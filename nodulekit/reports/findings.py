@@ -21,6 +21,7 @@ FIGURES_FOLDER, RANKING_FILE = "figures", "results.csv"
 TABLE_ONE_FILE, CHECKLISTS_FILE = "table1.csv", "checklists.csv"
 EVALUATION_FIGURES = ("roc", "calibration", "decision_curve", "predictive_values")
 TEST_PREFIX, FLOW_FIGURE, SELECTION_FIGURE = "test_", "flow", "selection"
+TRAINING_SET = "Training set"
 MODEL_FIGURES = ("coefficients", "odds_ratios", "nomogram")
 
 
@@ -74,7 +75,7 @@ class Basis:
         tables = (
             [each.path for each in call.inputs if each.name.startswith("TABLE")] if call else []
         )
-        lists = (Path(path or "", FAILURES_FILE) for path in tables or [self.table.source])
+        lists = (Path(path or "", FAILURES_FILE) for path in tables or [Path(self.table.source)])
         return sum(len(read_rows(path)) for path in lists if path.is_file())
 
     @classmethod
@@ -99,10 +100,25 @@ class Findings:
     left_out: Mapping[str, str]
 
     @property
+    def sets(self) -> dict[str, FeatureTable]:
+        """The training set and then the test set, or the validation set."""
+        sets = {set_title(each.kind): each.outcomes.table for each in self.evaluations}
+        if not self.training:
+            return sets
+        sets.pop(TRAINING_SET, None)
+        return {TRAINING_SET: self.training, **sets}
+
+    @property
     def provenance(self) -> Provenance:
         """With the definition of the test set, which is made after the table is read."""
         filters = self.evaluations[0].outcomes.table.filters
         return replace(self.basis.provenance, filters=filters)
+
+
+def set_title(kind: str) -> str:
+    """What a paper calls the nodules of an evaluation of that kind."""
+    titles = {"cross-validation": TRAINING_SET, "nested": TRAINING_SET, "test": "Test set"}
+    return titles.get(kind, "Validation set")
 
 
 def figure_files(folder: Path, names: Iterable[str]) -> list[Path]:

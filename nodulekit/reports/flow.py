@@ -12,9 +12,10 @@ import numpy as np
 
 from nodulekit.features.table import LABELS, FeatureTable
 from nodulekit.reports.figures import COLUMN_INCHES, journal_figure, literal
-from nodulekit.reports.findings import Findings
+from nodulekit.reports.findings import Findings, set_title
 
 LINE_INCHES, GAP_INCHES, LETTERS_A_LINE = 0.122, 0.2, 36
+SPINE_INCHES, ASIDE_INCHES = 0.6, 1.05
 COUNTS = ("nodules", "patients", *LABELS)
 
 
@@ -37,21 +38,9 @@ class Step:
 def flow_of(findings: Findings) -> tuple[list[Step], list[Step]]:
     """The steps that all nodules take, and the sets into which they are then split."""
     table, left_out = findings.basis.table, findings.left_out
-    sets = []
-    for each in reversed(findings.evaluations):
-        is_training = findings.training is not None and each.kind != "test"
-        title = (
-            "Training set"
-            if is_training
-            else "Test set"
-            if each.kind == "test"
-            else "Validation set"
-        )
-        rows = findings.training if is_training and findings.training else each.outcomes.table
-        sets.append((title, rows, each.overall.unscored))
-    if findings.training and sets[0][1] is not findings.training:
-        sets.insert(0, ("Training set", findings.training, 0))
-    used = np.isin(table.case_ids, np.concatenate([rows.case_ids for _, rows, _ in sets]))
+    sets = findings.sets
+    unscored = {set_title(each.kind): each.overall.unscored for each in findings.evaluations}
+    used = np.isin(table.case_ids, np.concatenate([rows.case_ids for rows in sets.values()]))
 
     absent = set(left_out).difference(table.case_ids.tolist())
     before = Counter({"Could not be measured": findings.basis.failed + len(absent)})
@@ -68,7 +57,7 @@ def flow_of(findings: Findings) -> tuple[list[Step], list[Step]]:
         Step("Nodules considered", (len(table) + sum(before.values()),)),
         Step("Included", _counts(table.rows(used))[:2], excluded),
     ]
-    return steps, [_set(*each, findings) for each in sets]
+    return steps, [_set(name, rows, unscored.get(name, 0), findings) for name, rows in sets.items()]
 
 
 def write_flow(stem: Path, findings: Findings) -> None:
@@ -92,21 +81,17 @@ def write_flow(stem: Path, findings: Findings) -> None:
     with journal_figure(stem, numbers, height=tops[-1], margins=(0, 0)) as axes:
         axes.set(position=(0, 0, 1, 1), xlim=(0, COLUMN_INCHES), ylim=(tops[-1], 0))
         axes.set_axis_off()
-        left, right, middle = 0.03, COLUMN_INCHES - 0.03, COLUMN_INCHES / 2
-        spine = 0.6
-        _box(axes, first, left, right, tops[0], heights[0])
-        _box(axes, aside, 1.05, right, tops[1], heights[1])
-        _box(axes, included, left, right, tops[2], heights[2])
-        _arrow(axes, (spine, tops[0] + heights[0]), (spine, tops[2]))
-        _arrow(axes, (spine, tops[1] + heights[1] / 2), (1.05, tops[1] + heights[1] / 2))
-        spans = (
-            [(left, right)] if len(last) == 1 else [(left, middle - 0.03), (middle + 0.03, right)]
-        )
-        for lines, (start, stop) in zip(last, spans, strict=True):
-            _box(axes, lines, start, stop, tops[3], heights[3])
-            _arrow(
-                axes, (start + spine - left, tops[2] + heights[2]), (start + spine - left, tops[3])
-            )
+        left, right, bottoms = 0.03, COLUMN_INCHES - 0.03, np.add(tops[:4], heights)
+        _box(axes, first, left, right, tops[0], bottoms[0])
+        _box(axes, aside, ASIDE_INCHES, right, tops[1], bottoms[1])
+        _box(axes, included, left, right, tops[2], bottoms[2])
+        _arrow(axes, SPINE_INCHES, bottoms[0], 0, tops[2] - bottoms[0])
+        _arrow(axes, SPINE_INCHES, tops[1] + heights[1] / 2, ASIDE_INCHES - SPINE_INCHES, 0)
+        share = COLUMN_INCHES / len(last)
+        for place, lines in enumerate(last):
+            start = place * share
+            _box(axes, lines, start + left, start + share - left, tops[3], bottoms[3])
+            _arrow(axes, start + SPINE_INCHES, bottoms[2], 0, tops[3] - bottoms[2])
 
 
 def _set(title: str, rows: FeatureTable, unscored: int, findings: Findings) -> Step:
@@ -128,22 +113,14 @@ def _wrapped(text: str) -> list[str]:
     return textwrap.wrap(text, int(LETTERS_A_LINE / (1 + wide)), subsequent_indent="   ")
 
 
-def _box(axes: Any, lines: list[str], left: float, right: float, top: float, height: float) -> None:
-    across, down = [left, right, right, left], [top, top, top + height, top + height]
+def _box(axes: Any, lines: list[str], left: float, right: float, top: float, bottom: float) -> None:
+    across, down = [left, right, right, left], [top, top, bottom, bottom]
     axes.fill(across, down, facecolor="white", edgecolor="black", linewidth=0.6, linestyle="-")
     for row, line in enumerate(lines, start=1):
         place, weight = (left + 0.06, top + LINE_INCHES * (row + 0.3)), "bold" if row == 1 else None
         axes.text(*place, literal(line), fontsize=7, fontweight=weight)
 
 
-def _arrow(axes: Any, start: tuple[float, float], end: tuple[float, float]) -> None:
-    axes.arrow(
-        *start,
-        *np.subtract(end, start),
-        width=0.006,
-        head_width=0.05,
-        head_length=0.06,
-        length_includes_head=True,
-        color="black",
-        linewidth=0,
-    )
+def _arrow(axes: Any, x: float, y: float, across: float, down: float) -> None:
+    shape = {"width": 0.006, "head_width": 0.05, "head_length": 0.06, "length_includes_head": True}
+    axes.arrow(x, y, across, down, color="black", linewidth=0, **shape)

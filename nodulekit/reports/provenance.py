@@ -102,7 +102,7 @@ class Provenance:
     @property
     def command(self) -> str | None:
         """For a POSIX shell, in the folder of the result."""
-        return self.call and " ".join(["nodulekit", *map(self._typed, self.call.words)])
+        return " ".join(["nodulekit", *map(self._typed, self.call.words)]) if self.call else None
 
     def to_dict(self) -> dict[str, Any]:
         tests = [each.to_dict() for each in self.filters if each.option == "test_where"]

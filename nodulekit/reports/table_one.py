@@ -55,17 +55,15 @@ def table_one(findings: Findings) -> tuple[list[str], list[list[str]]]:
     A patient's nodules are not independent, so groups are compared by their standardized mean
     difference (SMD), and not by tests that would take them to be.
     """
-    sets = {each.kind: each.outcomes.table for each in findings.evaluations}
-    test, table = sets.get("test"), findings.basis.table
-    first = findings.training or findings.evaluations[0].outcomes.table
+    table, (first, *others) = findings.basis.table, findings.sets.values()
+    test = others[0] if others else None
     in_first, in_test = (np.isin(table.case_ids, t.case_ids if t else []) for t in (first, test))
     used = (in_first | in_test) & (table.labels >= 0)
     table, in_first, in_test = table.rows(used), in_first[used], in_test[used]
     benign, malignant = table.labels == 0, table.labels == 1
-    groups = {}
-    for prefix, rows in (
-        {"Training, ": in_first, "Test, ": in_test} if test else {"": in_first}
-    ).items():
+    sets = {"Training, ": in_first, "Test, ": in_test} if test else {"": in_first}
+    groups: dict[str, Mask] = {}
+    for prefix, rows in sets.items():
         sides = zip((*LABELS, "all"), (rows & benign, rows & malignant, rows), strict=True)
         groups |= {(prefix + name).capitalize(): side for name, side in sides}
     pairs = {"SMD, malignant against benign": (malignant, benign)}

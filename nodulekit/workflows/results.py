@@ -32,7 +32,7 @@ def result_outputs(
     keep: Sequence[Path],
     more_files: Sequence[str] = (),
 ) -> Outputs:
-    names = (*FILES, *journal_files(Path(FIGURES_FOLDER)), *more_files)
+    names: list[Path | str] = [*FILES, *journal_files(Path(FIGURES_FOLDER)), *more_files]
     run = (settings, replace(basis.reporting, call=None))
     return table_outputs(out, names, basis.provenance, run, overwrite, keep)
 

@@ -129,7 +129,7 @@ def _outer_folds(table: FeatureTable, settings: SearchSettings) -> Rows:
     if (rarest := require_both_classes(table)) < MIN_PATIENTS_A_CLASS:
         raise InputError(
             f"{table.source} has only {rarest} patients in one class, and a search needs "
-            f"{MIN_PATIENTS_A_CLASS} to score its winner on others than those that chose it; "
+            f"{MIN_PATIENTS_A_CLASS} so that its winner can be tested on other patients; "
             "add patients, or train one network with train `model='ffn'`"
         )
     return patient_folds(table, settings.outer_folds, settings.training.seed)
