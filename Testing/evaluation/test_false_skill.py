@@ -158,3 +158,10 @@ def test_a_kind_of_nodule_that_varies_in_few_ways_is_seldom_taken_for_copies():
         assert len(set(with_patients_linked(replace(table, values=values))[0].patient_ids[:2])) == 1
     # With one dimension for the whole table, nearly all of them were.
     assert warned <= 5
+
+
+def test_size_is_no_leak_where_it_is_the_best_measurement():
+    table = risk_table(300, signal=4, nodules_a_patient=1)
+    table = table.with_columns({"long_axis_mm": table.column("risk")})
+    assert shortcut_warnings(table, ["long_axis_mm", table.names[1]]) == []
+    assert "risk (AUC 0.9" in shortcut_warnings(table, ["risk", table.names[1]])[0]

@@ -14,6 +14,7 @@ from nodulekit.features.names import is_feature_name
 from nodulekit.features.roles import Role, column_key, numbers_of, role_of
 from nodulekit.features.table import FeatureTable, Texts
 from nodulekit.imaging.volume import Floats
+from nodulekit.models.training_range import SIZE_COLUMNS
 
 LEAK_AUC, OWN_COLUMN_LEAK_AUC, CONFOUNDED_AUC = 0.98, 0.9, 0.65
 ALPHA = 0.05
@@ -48,7 +49,8 @@ def _leaks(labels: Labels, names: Sequence[str], values: Floats) -> list[str]:
         name: _auc_of_numbers(labels, column, ALPHA / len(names))
         for name, column in zip(names, values.T, strict=True)
     }
-    of_image = max((alone[name] for name in names if is_feature_name(name)), default=0)
+    measured = (name for name in names if is_feature_name(name) or name in SIZE_COLUMNS)
+    of_image = max((alone[name] for name in measured), default=0)
     found = [
         name
         for name in sorted(names, key=lambda name: (is_feature_name(name), -alone[name]))
