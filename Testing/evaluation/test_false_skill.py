@@ -131,7 +131,7 @@ def test_the_result_and_its_report_warn_without_being_asked(tmp_path, capsys, wo
     assert nodulekit(words[0], path, *words[1:], *more, "--folds", 2, "--out", tmp_path / "o") == 0
     page = (tmp_path / "o" / "report.html").read_text("utf-8")
     assert page.count('<p class="warning">Warning: the label') == 2
-    assert page.count("rating&gt;0.5") == 2
+    assert page.count("rating&gt;0.5") == 3  # In a note, in Methods and in the command.
     assert (tmp_path / "o" / "filters.csv").exists() == (words[0] == "study")
     for text in (capsys.readouterr().out, page):
         assert "confounded with manufacturer (AUC 1.000" in text
