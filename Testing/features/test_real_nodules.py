@@ -51,7 +51,9 @@ def test_whole_dicom_scans_with_our_outlines_agree_with_live_pyradiomics(real_da
     cases = read_cases(real_data / "dicom" / "cases.csv")
     for _, loaded in load_cases(cases):
         outline = segment(loaded.scan, loaded.region, SegmenterSettings()).outline
-        comparison = assert_agrees(loaded.scan, outline)
+        # PyRadiomics takes ten seconds over a mass at 1 mm.
+        is_mass = outline.array.sum() * outline.voxel_mm3 > 30_000
+        comparison = assert_agrees(loaded.scan, outline, FeatureSettings(2.0 if is_mass else 1.0))
         assert (len(comparison.largest), comparison.unchecked) == (11, 0)
     assert len(cases) == 12
 
