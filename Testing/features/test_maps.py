@@ -124,6 +124,8 @@ def test_the_command_and_python_save_the_same_maps(tmp_path, capsys):
         assert read.ijk_to_lps == pytest.approx(maps[file.stem].ijk_to_lps)
         np.testing.assert_array_equal(read.array, maps[file.stem].array)
 
+    assert commands.nodulekit("maps", study, "--out", tmp_path / "wide", "--bin-width", 50) == 0
+    assert sitk.ReadImage(str(next((tmp_path / "wide").glob("*/*")))).GetSpacing()[0] == 1.5
     assert commands.nodulekit("maps", study, "--out", out) == 0
     assert commands.nodulekit("maps", study, "--out", out, "--radius", 1) == 2
     assert commands.nodulekit("maps", study, "--out", out, "--only", "z") == 2

@@ -1,5 +1,6 @@
 """nodulekit maps: feature maps of each nodule, as NRRD files."""
 
+from nodulekit.cohort.tables.files import SETTINGS_FILE
 from nodulekit.commands.options.common import (
     NAMING,
     RUNNING,
@@ -31,6 +32,9 @@ OPTIONS = [
 
 
 def run(options: Options, progress: Progress) -> Result:
+    if options.cases.is_dir() and not options.given("preset", "settings", "params"):
+        # An option changes one of the study's settings, and leaves the others.
+        options.settings = extraction_settings(options) and options.cases / SETTINGS_FILE
     summary = save_maps(
         *(options.cases, options.out, options.features, options.radius),
         *(extraction_settings(options), workers(options), progress),
