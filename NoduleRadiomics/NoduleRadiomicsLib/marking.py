@@ -54,7 +54,7 @@ def keep_scan_columns(volume_node: Any, cells: Mapping[str, str]) -> None:
     known = read_state(volume_node, KNOWN_COLUMNS, dict) or {}
     write_state(volume_node, KNOWN_COLUMNS, known | dict(cells))
     for nodule in nodules_on(volume_node)[:1]:
-        keep_columns(nodule, cells)
+        nodule.keep_columns(cells)
 
 
 def blank_nodule(volume_node: Any, name: str = "") -> SceneNodule:
@@ -180,10 +180,3 @@ def newest_unused_roi(scene: Any) -> Any:
     used = [each.roi for each in all_nodules(scene)]
     unused = [roi for roi in nodes_of(scene, rois.ROI_CLASS) if roi not in used]
     return unused[-1] if unused else None
-
-
-def keep_columns(nodule: SceneNodule, cells: Mapping[str, str]) -> None:
-    """Store cells as they are typed. Those that describe the scan go to all its nodules."""
-    shared = {name: cell for name, cell in cells.items() if name in SCAN_COLUMNS}
-    for each in nodules_on(nodule.volume):
-        each.change(columns=each.state.columns | dict(cells if each == nodule else shared))

@@ -162,7 +162,7 @@ class NoduleLogic(SceneLogic):
     def setColumns(self, nodule: SceneNodule, /, **columns: str) -> None:
         """Ids, label, stage, acquisition parameters, or columns of your own."""
         ids = {"case_id": str(columns.pop("case_id"))} if "case_id" in columns else {}
-        marking.keep_columns(nodule, checked_cells(columns) | ids)
+        nodule.keep_columns(checked_cells(columns) | ids)
 
     def loadPhantom(self, settings: PhantomSettings = marking.SAMPLE) -> tuple[Any, Box]:
         """A synthetic scan's node, shown at the level of its nodule, and a box round that."""

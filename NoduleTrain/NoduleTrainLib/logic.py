@@ -108,9 +108,8 @@ class NoduleTrainLogic(SceneLogic):
         return score
 
     def setColumns(self, nodule: SceneNodule | None = None, /, **columns: str) -> None:
-        """Keep facts such as `age=62` with the nodule, by default the current one."""
-        nodule = self._nodule(nodule)
-        nodule.change(columns=nodule.state.columns | checked_cells(columns))
+        """By default the current nodule's. Facts such as `age=62` go to all on its scan."""
+        self._nodule(nodule).keep_columns(checked_cells(columns))
 
     def scoreBox(self, volumeNode: Any, roiNode: Any, /, **columns: str) -> NoduleScore:
         """Score what an ROI holds, and leave the scene as it is."""

@@ -16,6 +16,8 @@ from Testing.host.host import cells_of
 from Testing.NoduleHarmonize.sites import COUNT, command, results_in, saved, sites
 from Testing.NoduleTrain import cohorts
 
+pytestmark = pytest.mark.usefixtures("undrawn_figures")
+
 QUICK_GRID = {
     "architecture": "1",
     "width": "6",

@@ -12,9 +12,13 @@ from Testing.host.host import cells_of
 from Testing.NoduleTrain import cohorts
 from Testing.NoduleTrain.test_panel import panel, run  # noqa: F401
 
+pytestmark = pytest.mark.usefixtures("undrawn_figures")
+
 
 def test_from_robustness_to_a_combined_model_its_comparison_and_a_score(host, panel, tmp_path):
     import qt
+
+    from NoduleRadiomicsLib.logic import NoduleRadiomicsLogic
 
     ui, study = panel.ui, cohorts.study()
     ui.tabs.currentIndex = 3
@@ -61,6 +65,9 @@ def test_from_robustness_to_a_combined_model_its_comparison_and_a_score(host, pa
     assert (nodule.state.columns["age"], panel.logic.currentScore()) == ("75", None)
     host.click(ui.scoreButton)
     assert panel.logic.currentScore().score != pytest.approx(unknown.score, rel=1e-9)
+    sibling = NoduleRadiomicsLogic(host.scene).process(nodule.volume, cohorts.first_case()[2])
+    panel.logic.setColumns(sibling, age=76)
+    assert nodule.state.columns["age"] == "76"
     cohorts.add_nodule(host.scene)
     host.wait_until(lambda: fields["age"].text == "")
 

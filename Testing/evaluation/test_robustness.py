@@ -161,7 +161,7 @@ def test_readers_are_matched_by_their_nodules_and_not_by_swapped_ids(readers, tm
 
 def test_readers_must_differ_and_share_their_settings(readers):
     with pytest.raises(InputError, match="very same values"):
-        api.robustness([readers[0], api.read_table(readers[0])])
+        api.robustness(readers[0], api.read_table(readers[0]))
     with pytest.raises(InputError, match="only a single study is perturbed"):
         api.robustness(list(readers), copies=2)
     with pytest.raises(InputError, match="without scans"):

@@ -11,14 +11,13 @@ from nodulekit.api.cohort import Training
 from nodulekit.api.frames import read_frame, write_joined
 from nodulekit.api.running import Out, Run, Table, Tables, with_failures
 from nodulekit.cohort.score_tables import TEST_FILE, VALIDATION_FILE, metrics_beside
-from nodulekit.errors import InputError
 from nodulekit.storage import write_json
 
 AnyResult: TypeAlias = Table | Training
 
 
 def compare(
-    results: AnyResult | Sequence[AnyResult] | Mapping[str, AnyResult],
+    *results: AnyResult | Sequence[AnyResult] | Mapping[str, AnyResult],
     out: Out = None,
     **options: Any,
 ) -> pd.DataFrame:
@@ -27,11 +26,9 @@ def compare(
     A result is what `train`, `search` or `predict` returned or wrote, or any table with `case_id`
     and `score`. A dictionary gives them names. `attrs["figures"]` also has each AUC's interval.
     """
-    if not isinstance(out, Path | str | None):
-        raise InputError("give the results as one list, such as compare([first, second])")
-    if isinstance(results, Mapping):
-        options, results = {"names": list(results)} | options, list(results.values())
-    each = results if isinstance(results, list | tuple) else [results]
+    if len(results) == 1 and isinstance(named := results[0], Mapping):
+        options, results = {"names": list(named)} | options, tuple(named.values())
+    each = _flat(results)
     with Run.started(options) as run:
         paths = [_written(one, run, f"Result {number}") for number, one in enumerate(each, start=1)]
         result = run.command("compare", out, options, results=paths)
@@ -42,21 +39,23 @@ def compare(
         return frame
 
 
-def robustness(studies: Tables, out: Out = None, **options: Any) -> pd.DataFrame:
+def robustness(*studies: Tables, out: Out = None, **options: Any) -> pd.DataFrame:
     """Each feature's ICC(2,1) with its 95% interval. Returns one row per feature.
 
     Several studies or tables are one reader each. The nodules of a single study are perturbed.
     `attrs["figures"]` has the mean Dice. With `out`, the report and its plots are kept there.
     """
-    if not isinstance(out, Path | str | None):
-        raise InputError("give the studies as one list, such as robustness([first, second])")
     with Run.started(options) as run:
-        result = run.command("robustness", out, options, tables=run.paths(studies))
+        result = run.command("robustness", out, options, tables=run.paths(_flat(studies)))
         for note in result.notes:
             warnings.warn(note, stacklevel=2)
         frame = read_frame(Path(result.out, "icc.csv"))
         frame.attrs["figures"] = [figure.to_dict() for figure in result.figures]
         return with_failures(frame, result)
+
+
+def _flat(given: Sequence[Any]) -> list[Any]:
+    return [one for each in given for one in (each if isinstance(each, list | tuple) else [each])]
 
 
 def _written(result: Any, run: Run, name: str) -> Path | str:

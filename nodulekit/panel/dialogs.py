@@ -61,7 +61,7 @@ def with_controls(message: str) -> str:
         "sheet": _("Sheet"),
         "target": _("Learn"),
         "test_where": _("Test set"),
-        "trust_features": _("The features were computed as the model's"),
+        "trust_features": _("The table has the model's feature settings"),
     }
     entries = {"cpu": _("Processor"), "ffn": _("Small network"), "False": _("Off")}
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -59,7 +60,11 @@ def _roc(stem: Path, comparison: Comparison) -> str:
         labels.append(f"{_label(each.name)}: {comparison.aucs[each.name].value:.3f}{fewer}")
     false, true = map(np.concatenate, zip(*curves.values(), strict=True))
     names = [name for name, (rates, _) in curves.items() for _ in rates]
-    numbers = {"result": names, "false_positive_rate": false, "true_positive_rate": true}
+    numbers: dict[str, Any] = {
+        "result": names,
+        "false_positive_rate": false,
+        "true_positive_rate": true,
+    }
     with journal_figure(stem, numbers, height=3.2, margins=(0.5, 0.42)) as axes:
         axes.plot([0, 1], [0, 1], color="#D1D5DB", linewidth=0.6, linestyle="-")
         lines = [axes.plot(*curve)[0] for curve in curves.values()]

@@ -4,12 +4,14 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from nodulekit.evaluation.robustness.agreement import GRADES, Icc, Measured, limits_of_agreement
 from nodulekit.evaluation.statistics import Estimate
 from nodulekit.features.names import is_anchored_feature, is_feature_name
+from nodulekit.imaging.volume import Integers
 from nodulekit.reports.figures import (
     BLUE,
     COLUMN_INCHES,
@@ -81,7 +83,7 @@ def _group_of(name: str) -> str:
     return name.rpartition("_")[0] if is_feature_name(name) else "other"
 
 
-def _icc_figure(stem: Path, names: Sequence[str], icc: Icc, order: np.ndarray) -> str:
+def _icc_figure(stem: Path, names: Sequence[str], icc: Icc, order: Integers) -> str:
     value, low, high = icc.value[order], icc.low[order], icc.high[order]
     ranks = np.arange(1, len(order) + 1)
     numbers = {"rank": ranks, "feature": names, "icc": value, "low": low, "high": high}
@@ -125,7 +127,7 @@ def _bland_altman(
     first, second = (values[:, list(side)] for side in zip(*pairs, strict=True))
     titles = [f"{labels[j]} \N{MINUS SIGN} {labels[i].lower()}" for i, j in pairs]
     means, differences = (first + second) / 2, second - first
-    numbers = {
+    numbers: dict[str, Any] = {
         "feature": [name] * means.size,
         "pair": np.repeat(titles, len(means)),
         "case_id": np.tile(repeats.case_ids, len(pairs)),
@@ -135,7 +137,7 @@ def _bland_altman(
     columns = min(len(pairs), 3)
     rows = math.ceil(len(pairs) / columns)
     size = (2.7, COLUMN_INCHES) if columns == 1 else (0.5 + 1.8 * rows, PAGE_INCHES)
-    options = {"sharex": True, "sharey": True, "squeeze": False}
+    options: dict[str, Any] = {"sharex": True, "sharey": True, "squeeze": False}
     with journal_figure(stem, numbers, *size, rows, columns, **options) as grid:
         lines = zip(*limits_of_agreement(first, second), strict=True)
         for at, (axes, (bias, low, high)) in enumerate(zip(grid.flat, lines, strict=True)):

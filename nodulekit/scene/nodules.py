@@ -1,6 +1,7 @@
 """A nodule in the scene: a hidden node that ties its scan, mark, outline and table together."""
 
 import contextlib
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -119,6 +120,13 @@ class SceneNodule:
         for part in filter(None, [self.node, *own, self.segment if self.owns_outline else None]):
             if part.GetName().startswith(before):
                 part.SetName(name + part.GetName().removeprefix(before))
+
+    def keep_columns(self, cells: Mapping[str, str]) -> None:
+        """Store cells as they are typed. Those that describe the scan go to all its nodules."""
+        shared = {name: cell for name, cell in cells.items() if name in SCAN_COLUMNS}
+        for each in all_nodules(self.node.GetScene()):
+            if each.volume is self.volume and not each.is_gone:
+                each.change(columns=each.state.columns | dict(cells if each == self else shared))
 
     def change(self, **changes: Any) -> None:
         write_state(self.node, NODULE_STATE, replace(self.state, **changes).to_dict())

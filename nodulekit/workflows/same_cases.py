@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nodulekit.cohort.baselines import CALCULATORS, calculated_risks
 from nodulekit.cohort.feature_tables import read_feature_table
@@ -68,12 +69,13 @@ def same_cases(
     names = _names(paths, read, names)
     scored = np.isfinite([values for values, _, _ in entries])
     notes = [note for each in read for note in each.table.remarks()]
-    table = _described(case_ids, read, rows, joins, naming, scored.all(axis=0), notes)
+    is_shared = np.logical_and.reduce(scored)
+    table = _described(case_ids, read, rows, joins, naming, is_shared, notes)
 
-    kept = scored.all(axis=0) & (table.labels >= 0)
+    kept = is_shared & (table.labels >= 0)
     if len(set(table.labels[kept])) < 2:
         raise InputError(
-            f"the {scored.all(axis=0).sum()} nodules that every result scored do not include both "
+            f"the {is_shared.sum()} nodules that every result scored do not include both "
             "benign and malignant ones; give their labels with `join=`"
         )
     left_out = {
@@ -150,7 +152,7 @@ def _described(
     rows: Sequence[Sequence[int]],
     joins: Sequence[Path],
     naming: Naming,
-    is_shared: np.ndarray,
+    is_shared: NDArray[np.bool_],
     notes: list[str],
 ) -> FeatureTable:
     """All that is known of the cases. Of two results the first counts, and a joined table wins."""

@@ -21,8 +21,10 @@ from nodulekit.features.roles import image_features
 from nodulekit.features.table import FeatureTable
 from nodulekit.models.fitting import features_to_learn_from
 from nodulekit.models.settings import TrainingSettings
+from nodulekit.outputs import sha256_of
 from nodulekit.parallel.tasks import Workers
 from nodulekit.progress import Progress
+from nodulekit.reports.provenance import Private
 from nodulekit.storage import as_document, read_document, write_json
 from nodulekit.workflows.repeats import (
     between_readers,
@@ -77,6 +79,11 @@ def with_repeats(
     if dropped := [name for name in names if name not in kept]:
         note += f" Left out: {first_few(dropped, 3)}."
     return replace(table, repeats=repeats), [note]
+
+
+def hashes_of(named: Sequence[Path]) -> list[str]:
+    """Other repeats make another result, which a rerun must not replace unasked."""
+    return [sha256_of(file) for path in named for file in Private("", path).files()]
 
 
 def write_repeats(folder: Path, repeats: Repeats, table: FeatureTable) -> None:

@@ -35,7 +35,7 @@ from nodulekit.progress import Progress, no_progress
 from nodulekit.reference.neurocombat import step_fitter
 from nodulekit.reports.findings import PLAIN_REPORTING, Basis, Findings, Reporting
 from nodulekit.workflows.results import REPORT_FILE, result_outputs, write_results
-from nodulekit.workflows.stable_features import with_repeats
+from nodulekit.workflows.stable_features import hashes_of, with_repeats
 from nodulekit.workflows.table_outputs import files_of
 
 
@@ -69,7 +69,7 @@ def train(
     """Rows that meet `test_where` are a test set: neither they nor their patients are learned."""
     out, keep = Path(out), [*files_of(source), *keep]
     table, settings, notes = raw_table_and_settings(source, settings or TrainingSettings())
-    run = (settings, test_where, [path.name for path in repeats])
+    run = (settings, test_where, hashes_of(repeats))
     basis = Basis.of(table, reporting)
     outputs = result_outputs(out, basis, run, overwrite, keep)
     table, test, left_out = split_off_test_set(table, test_where)

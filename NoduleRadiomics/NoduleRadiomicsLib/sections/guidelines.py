@@ -17,7 +17,7 @@ from nodulekit.scene.scans import scan_of
 from nodulekit.screening import sentences
 from nodulekit.screening.description import rounded
 from nodulekit.screening.reading import Reading
-from NoduleRadiomicsLib import marking, read_wording
+from NoduleRadiomicsLib import read_wording
 from NoduleRadiomicsLib.sections.base import Section
 
 
@@ -112,7 +112,7 @@ class GuidelinesSection(Section):
 
     def _keep(self, column: str, text: str) -> None:
         if nodule := self.logic.currentNodule():
-            marking.keep_columns(nodule, {column: text})
+            nodule.keep_columns({column: text})
 
     def _keep_choice(self, column: str, combo: Any, _index: int) -> None:
         self._keep(column, chosen(combo))

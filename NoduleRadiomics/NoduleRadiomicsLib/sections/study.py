@@ -14,7 +14,7 @@ from nodulekit.panel.dialogs import as_sentence, ask_folder, confirm
 from nodulekit.panel.display import say
 from nodulekit.panel.places import last_study, remember_study
 from nodulekit.scene.nodules import STUDY, SceneNodule
-from NoduleRadiomicsLib import marking, studies
+from NoduleRadiomicsLib import studies
 from NoduleRadiomicsLib.sections.base import Section
 from NoduleRadiomicsLib.studies import Standing
 
@@ -141,7 +141,7 @@ class StudySection(Section):
 
     def _keep(self, column: str, text: str) -> None:
         if nodule := self.logic.currentNodule():
-            marking.keep_columns(nodule, {column: text})
+            nodule.keep_columns({column: text})
             self.panel.update()
 
     def _keep_choice(self, column: str, combo: Any, _index: int) -> None:
