@@ -172,6 +172,15 @@ def test_readers_must_differ_and_share_their_settings(readers):
         between_readers(ann, [ann, bob], [VOLUME])
 
 
+def test_rows_are_never_paired_by_their_order(tmp_path):
+    for seed in (0, 1):
+        pd.DataFrame({VOLUME: np.random.default_rng(seed).random(5), "site": "A"}).to_csv(
+            tmp_path / f"{seed}.csv", index=False
+        )
+    with pytest.raises(InputError, match="has no case ids"):
+        api.robustness(tmp_path / "0.csv", tmp_path / "1.csv")
+
+
 def test_a_lost_scan_fails_alone_and_changes_no_other_nodule(readers, tmp_path):
     folder = shutil.copytree(readers[0].parent, tmp_path / "copy")
     cases = pd.read_csv(folder / "ann.csv")

@@ -49,7 +49,7 @@ def robustness(*studies: Tables, out: Out = None, **options: Any) -> pd.DataFram
         result = run.command("robustness", out, options, tables=run.paths(_flat(studies)))
         for note in result.notes:
             warnings.warn(note, stacklevel=2)
-        frame = read_frame(Path(result.out, "icc.csv"))
+        frame = read_frame(Path(result.out, "icc.csv")).astype({"nodules": int})
         frame.attrs["figures"] = [figure.to_dict() for figure in result.figures]
         return with_failures(frame, result)
 

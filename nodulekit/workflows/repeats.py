@@ -13,6 +13,7 @@ from nodulekit.cohort.store.pending import without_paths
 from nodulekit.cohort.store.study import Study, StudyCase
 from nodulekit.cohort.tables.columns import first_few
 from nodulekit.cohort.tables.files import FEATURES_FILE, RECORDS_FOLDER
+from nodulekit.cohort.tables.ids import ROW_ID
 from nodulekit.errors import InputError
 from nodulekit.evaluation.robustness.agreement import Measured
 from nodulekit.evaluation.robustness.perturbation import Perturbation
@@ -66,6 +67,11 @@ def require_same_settings(table: FeatureTable, other: dict[str, Any] | None, nam
 def between_readers(anchor: Reading, readers: Sequence[Reading], names: Sequence[str]) -> Measured:
     """The nodules of `anchor` that every reader has, under the anchor's ids."""
     for reader in readers:
+        if np.char.startswith(reader.table.case_ids, ROW_ID).all():
+            raise InputError(
+                f"{reader.table.source} has no case ids, so its nodules cannot be matched with "
+                "another reader's; add the column case_id, or name it with `id_column=`"
+            )
         require_same_settings(anchor.table, reader.table.extraction, reader.table.source)
     rows = np.column_stack(
         [

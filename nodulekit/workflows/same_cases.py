@@ -76,7 +76,8 @@ def same_cases(
     if len(set(table.labels[kept])) < 2:
         raise InputError(
             f"the {is_shared.sum()} nodules that every result scored do not include both "
-            "benign and malignant ones; give their labels with `join=`"
+            "benign and malignant ones. Name the labels' column with `label_column=`, or give "
+            "them with `join=`."
         )
     left_out = {
         case: f"no score from {', '.join(np.array(names)[~has])}" if not has.all() else "no label"
