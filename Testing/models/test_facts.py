@@ -67,6 +67,7 @@ def test_a_missing_value_takes_the_mean_of_the_rows_that_were_learned_from():
         ("who", ["Ann Lee", "Bo Ek", "Cy Oh", "Di Wu"], "at least two categories"),
         ("number", ["4411872", "4411990", "5120034"], "looks like an identifier"),
         ("record_id", ["1", "2", "3"], "looks like an identifier"),
+        ("weight", [f"{60 + row % 20} kg" for row in range(60)], "without their unit"),
         ("sex", ["F", "f", "female"], "at least two categories"),
         ("age", ["", "", ""], "fill it in"),
     ],

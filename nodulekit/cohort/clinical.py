@@ -12,6 +12,7 @@ from nodulekit.features.roles import CLINICAL_COLUMNS, column_key
 from nodulekit.features.table import FeatureTable
 from nodulekit.models.facts import PATIENTS_A_CATEGORY, Fact, as_columns
 
+MOST_CATEGORIES = 12
 _NAMES_AN_ID = re.compile(r"(?i)(^|[\W_])(u?id|mrn|ssn|accession|date)($|[\W_])|(?-i:[a-z]I[dD]$)")
 _LONG_CODE = re.compile(r"\d{6,}(\.0)?|0\d{3,}")
 
@@ -49,6 +50,11 @@ def _checked(table: FeatureTable, name: str) -> list[str]:
             f"{table.source}: {name} needs numbers that differ, or at least two categories that "
             f"{PATIENTS_A_CATEGORY} or more patients share; fill it in, group its values, or leave "
             "it out of `clinical=`"
+        )
+    if len(fact.categories) > MOST_CATEGORIES:
+        raise InputError(
+            f"{table.source}: {name} has {len(fact.categories)} different words, and a model takes "
+            f"{MOST_CATEGORIES} at most; group them, or write numbers without their unit"
         )
     odd, notes = np.flatnonzero(unread != ""), []
     if len(odd) and not fact.categories:
