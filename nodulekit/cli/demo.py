@@ -56,7 +56,7 @@ STEPS = (
     ),
     Step(
         "A model is trained and evaluated",
-        "train study --batch manufacturer --out model",
+        "train study --batch manufacturer --clinical age sex smoking --out model",
         {"Evaluation report": "model/report.html"},
     ),
     Step(

@@ -6,7 +6,7 @@ their own, and it takes seconds for each fit to a thousand collinear columns.
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import linalg, optimize
+from scipy import linalg
 
 from nodulekit.imaging.volume import Floats
 from nodulekit.models.linear import probability
@@ -90,8 +90,10 @@ def _newton_point(hessian: Floats, target: Floats, free: int) -> Floats:
     """The free weights can zero their rows of the triangular factor, so they are solved last."""
     factor = np.linalg.cholesky(hessian).T
     right = linalg.solve_triangular(factor, target, trans="T", check_finite=False)
-    bounded = right[free:]
-    if len(bounded):
-        bounded = optimize.nnls(factor[free:, free:], bounded, maxiter=100 * len(bounded))[0]
+    bounded = np.maximum(right[free:] / np.diag(factor)[free:], 0)
+    if len(bounded) > 1:
+        from scipy.optimize import nnls  # The default model has one, and is spared this import.
+
+        bounded = nnls(factor[free:, free:], right[free:], maxiter=100 * len(bounded))[0]
     rest = right[:free] - factor[:free, free:] @ bounded
     return np.concatenate([np.linalg.solve(factor[:free, :free], rest), bounded])
