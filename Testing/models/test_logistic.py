@@ -1,4 +1,5 @@
 import csv
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -64,6 +65,12 @@ def test_it_finds_the_one_feature_among_a_thousand_and_is_calibrated():
 def test_a_saved_model_gives_the_same_predictions(model, table, tmp_path):
     model.save(tmp_path / "model.json")
     assert Model.load(tmp_path).predict(table) == model.predict(table)
+
+
+def test_clinical_variables_do_not_stand_in_for_a_missing_image(table):
+    table = table.with_features(table.names[:1])
+    model = fit_models([table], SETTINGS)[0].model
+    assert np.isnan(model.score(replace(table, values=table.values * np.nan)).scores).all()
 
 
 def test_an_odds_ratio_is_what_that_change_does_to_the_score(model, table):

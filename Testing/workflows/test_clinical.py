@@ -11,8 +11,10 @@ from nodulekit.cohort.feature_tables import Naming, TableSource
 from nodulekit.errors import InputError
 from nodulekit.evaluation.cross_validation import cross_validate
 from nodulekit.evaluation.parts import part_recipes
+from nodulekit.evaluation.shortcuts import shortcut_warnings
 from nodulekit.features.roles import BOX_COLUMNS
 from nodulekit.features.table import LABELS
+from nodulekit.models.facts import Fact, with_terms
 from nodulekit.models.fitting import fit_models
 from nodulekit.models.lasso_svm.classifier import LassoSvmSettings
 from nodulekit.models.settings import TrainingSettings
@@ -129,9 +131,21 @@ def test_unknown_feature_settings_give_scores_but_no_predictions_unless_trusted(
     fit_models([known], TrainingSettings("logistic"))[0].model.save(tmp_path / "model.json")
     plain = saved(known.without_columns("label").rows(range(5)), tmp_path / "plain.csv")
     doubted = predict(plain, tmp_path / "a.csv", tmp_path / "model.json")
-    trusted = predict(plain, tmp_path / "b.csv", tmp_path / "model.json", trust_features=True)
+    assert pd.read_csv(tmp_path / "a.csv")["prediction"].isna().all()
+    trusted = predict(plain, tmp_path / "a.csv", tmp_path / "model.json", trust_features=True)
     assert "`trust_features=True`" in doubted.notes[0]
     for one, other in zip(doubted.predictions, trusted.predictions, strict=True):
         assert (one.word, one.reasons, one.score) == ("", (), other.score)
         assert other.word in LABELS
-    assert pd.read_csv(tmp_path / "a.csv")["prediction"].isna().all()
+
+
+def test_a_strong_size_is_no_leak_and_a_clinical_category_is_no_site():
+    table = risk_table(200, signal=8)
+    sizes = (table.numbers("rating") + np.random.default_rng(0).normal(0, 0.3, 200)).astype(str)
+    grades = np.where(table.values[:, 0] > np.quantile(table.values[:, 0], 0.75), "high", "low")
+    table = table.with_columns({"long_axis_mm": sizes, "grade": grades})
+    assert 0.9 < roc_auc_score(table.labels, table.numbers("long_axis_mm")) < 0.98
+    table = with_terms(table, [Fact.of(table, "grade")])
+    inputs = ["long_axis_mm", table.names[1]]
+    assert "confounded with grade" in shortcut_warnings(table, inputs)[0]
+    assert shortcut_warnings(table, [*inputs, "grade=high"]) == []

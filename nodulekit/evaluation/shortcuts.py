@@ -14,6 +14,7 @@ from nodulekit.features.names import is_feature_name
 from nodulekit.features.roles import Role, column_key, numbers_of, role_of
 from nodulekit.features.table import FeatureTable, Texts
 from nodulekit.imaging.volume import Floats
+from nodulekit.models.facts import is_term
 from nodulekit.models.training_range import SIZE_COLUMNS
 
 LEAK_AUC, OWN_COLUMN_LEAK_AUC, CONFOUNDED_AUC = 0.98, 0.9, 0.65
@@ -41,7 +42,7 @@ def shortcut_warnings(
     if len(set(table.labels.tolist())) < 2:
         return []
     values = _slice_means(table, inputs) if by_slice else table.matrix(inputs)
-    return [*_leaks(table.labels, inputs, values), *_confounders(table)]
+    return [*_leaks(table.labels, inputs, values), *_confounders(table, inputs)]
 
 
 def _leaks(labels: Labels, names: Sequence[str], values: Floats) -> list[str]:
@@ -65,8 +66,10 @@ def _leaks(labels: Labels, names: Sequence[str], values: Floats) -> list[str]:
     return [warning] if found else []
 
 
-def _confounders(table: FeatureTable) -> list[str]:
-    names = [name for name in (*table.columns, *table.names) if _may_be_protocol(table, name)]
+def _confounders(table: FeatureTable, inputs: Sequence[str]) -> list[str]:
+    names = [
+        name for name in (*table.columns, *table.names) if _may_be_protocol(table, name, inputs)
+    ]
     alone = {name: _auc_of_column(table, name, ALPHA / len(names)) for name in names}
     found = [
         name for name in sorted(names, key=lambda n: -alone[n]) if alone[name] >= CONFOUNDED_AUC
@@ -80,11 +83,13 @@ def _confounders(table: FeatureTable) -> list[str]:
     return [warning] if found else []
 
 
-def _may_be_protocol(table: FeatureTable, name: str) -> bool:
-    """Any category of the user's own may be a site. Numbers, such as a rating, need such a name."""
+def _may_be_protocol(table: FeatureTable, name: str, inputs: Sequence[str]) -> bool:
+    """Any category of the user's own may be a site. Numbers and inputs need such a name."""
     if role_of(name) is Role.CARRIED:
         is_named = name == SOURCE_TABLE or bool(_OF_ACQUISITION.search(column_key(name)))
-        return (is_named and name not in table.names) or numbers_of(table, name) is None
+        is_category = numbers_of(table, name) is None
+        is_input = any(is_term(each, [name]) for each in inputs)
+        return (is_named and name not in table.names) or (is_category and not is_input)
     return name == "scan_date" or (role_of(name) is Role.ACQUISITION and name != "phantom_kind")
 
 

@@ -40,6 +40,8 @@ _IN_HU = re.compile(r"\d+Percentile|M(ax|in)imum|Mean|Median|.*Range|.*Deviation
 @functools.cache
 def describe_feature(name: str) -> Description:
     """Any other column is its own theme, under its own name."""
+    if name == "long_axis_mm":
+        return Description("Size", "the long axis", "mm")
     kind = feature_class(name)
     if kind is None:
         return Description(*ANCHORED_FEATURES.get(name, (name, "its value")))

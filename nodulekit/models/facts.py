@@ -130,7 +130,7 @@ class Fact(Settings):
         pairs = set(zip(map(spelt.get, cells.tolist()), patients.tolist(), strict=True))
         counts = Counter(word for word, _ in pairs if word)
         ours = choices(self.vocabulary) if self.vocabulary else ()
-        ours = sorted(ours) if "no" in ours else ours
+        ours = tuple(sorted(ours)) if "no" in ours else ours
         shared = [w for w in sorted(counts) if counts[w] >= PATIENTS_A_CATEGORY and w not in ours]
         if not all(map(str.isdigit, shared)):
             shared.sort(key=lambda word: -counts[word])

@@ -72,7 +72,7 @@ def write_nomogram(stem: Path, nomogram: Nomogram) -> None:
     most = sum(axis.points.max() for axis in nomogram.axes)
     totals = nomogram.totals_for(SCORES)
     ends = np.clip(totals[[0, -1]], 0, most)
-    steps = MaxNLocator(10, steps=[1, 2, 5, 10]).tick_values(*ends)
+    steps = _round_ticks(*ends, most=10)
     shown = (totals >= steps[0]) & (totals <= steps[-1])
     tens = np.arange(0, 101, 10.0)
 
@@ -155,10 +155,14 @@ def _of_number(terms: LinearTerms, index: int, low: float, high: float) -> Axis:
         ticks = ticks[max(np.searchsorted(ticks, low, "right") - 1, 0) :]
         ticks = ticks[: np.searchsorted(ticks, high) + 1]
     else:
-        ticks = MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(low, high)
+        ticks = _round_ticks(low, high, most=8)
     read = np.log2(np.maximum(ticks, floor)) if floor else ticks
     log_odds = (read - terms.mean[index]) / terms.scale[index] * terms.weights[index]
     return Axis(terms.names[index], "log" if floor else "linear", _written(ticks), log_odds, 0)
+
+
+def _round_ticks(low: float, high: float, most: int) -> Floats:
+    return np.asarray(MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high))
 
 
 def _written(ticks: Floats) -> tuple[str, ...]:

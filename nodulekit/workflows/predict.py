@@ -146,10 +146,10 @@ def predict(
             told += (f"There are scores but no predictions: {UNKNOWN_SETTINGS}.",)
         elif is_unknown:
             told += ("The user vouched that the features were computed as the model's were.",)
-        scored = [each for each in predictions if each.score is not None]
+        scored = [each for each in judged if each.score is not None]
         labelled = _labelled(table, scored) if table else []
-        # A rerun may add the cases that failed, or labels. It may not change what was there.
-        with outputs.writing([*scored, *labelled]):
+        # A rerun may add failed cases, labels or withheld predictions, and change nothing else.
+        with outputs.writing([*scored, *labelled, *["trusted"] * (is_unknown and trust_features)]):
             remove_stale(report, *validation, *pages)
             provenance = provenance.with_table(table)
             provenance.write(out.parent, f"{out.stem}.")

@@ -9,7 +9,6 @@ import numpy as np
 from nodulekit.features.table import FeatureTable
 from nodulekit.imaging.volume import Floats
 from nodulekit.models.classifier import Classifier, stored_numbers
-from nodulekit.models.facts import is_term
 from nodulekit.models.inner import INNER_FOLDS, MAX_MISSING_SHARE, threshold_sentence
 from nodulekit.models.linear import LinearTerms, probability
 
@@ -23,12 +22,16 @@ MOST_FEATURES = 30
 @final
 @dataclass(frozen=True, eq=False)
 class LogisticClassifier(Classifier):
-    """`penalty` is the LASSO's, for the mean log loss, as glmnet has it. It is 0 with no image."""
+    """`penalty` is the LASSO's, for the mean log loss, as glmnet has it. It is 0 with no image.
+
+    The first `clinical_terms` of the terms are clinical.
+    """
 
     family, title, settings_field = "logistic", "logistic regression", "logistic"
     prefers_anchored_features = is_calibrated = True
 
     terms: LinearTerms
+    clinical_terms: int
     intercept: float
     penalty: float
     threshold: float
@@ -47,8 +50,8 @@ class LogisticClassifier(Classifier):
 
     def scores(self, table: FeatureTable) -> Floats:
         scores = probability(self.contributions(table).sum(axis=1) + self.intercept)
-        missing = np.isnan(table.matrix(self.feature_names)).mean(axis=1)
-        return np.where(missing > MAX_MISSING_SHARE, np.nan, scores)
+        missing = np.isnan(table.matrix(self.feature_names[self.clinical_terms :]))
+        return np.where(missing.sum(axis=1) > MAX_MISSING_SHARE * missing.shape[1], np.nan, scores)
 
     def contributions(self, table: FeatureTable) -> Floats:
         return self.terms.contributions(table)
@@ -63,7 +66,7 @@ class LogisticClassifier(Classifier):
         return self.terms, self.intercept
 
     def describe(self, settings: "TrainingSettings") -> str:
-        kept = sum(not is_term(name, settings.clinical) for name in self.feature_names)
+        kept = len(self.feature_names) - self.clinical_terms
         return (
             "Logistic regression learned the label from standardized features, after a logarithm "
             "of those that were positive and skewed. A missing value took the mean. A LASSO kept "
@@ -81,4 +84,4 @@ class LogisticClassifier(Classifier):
     def from_dict(cls, stored: dict[str, Any]) -> Self:
         keys = ("intercept", "penalty", "threshold", "balanced_threshold")
         numbers = (float(stored_numbers(stored, key)) for key in keys)
-        return cls(LinearTerms.from_dict(stored["terms"]), *numbers)
+        return cls(LinearTerms.from_dict(stored["terms"]), int(stored["clinical_terms"]), *numbers)

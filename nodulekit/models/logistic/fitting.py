@@ -44,7 +44,9 @@ def fit_regression(
     columns = np.column_stack([np.ones(len(table)), terms.standardized(table)])
     penalty, weights, unseen = _best_fit(columns, labels, 1 + len(kept), inner_folds(table, seed))
     chosen = thresholds(probability(unseen), labels, settings or ThresholdSettings())
-    return LogisticClassifier(terms.weighted(weights[1:]), float(weights[0]), penalty, *chosen)
+    terms = terms.weighted(weights[1:])
+    clinical_terms = sum(name in kept for name in terms.names)
+    return LogisticClassifier(terms, clinical_terms, float(weights[0]), penalty, *chosen)
 
 
 def _skewed(table: FeatureTable, names: Sequence[str]) -> list[str]:
