@@ -53,7 +53,7 @@ def test_torch_and_numpy_compute_the_same_network():
 def test_the_command_learns_from_the_cases_that_load(cases, phantom, tmp_path, capsys):
     assert run(cases, tmp_path / "own.npz", "--steps", "30") == 1
     printed = capsys.readouterr()
-    assert "Outlines learned from: 1." in printed.out
+    assert "Training outlines: 1." in printed.out
     assert "b: cannot read" in printed.err
     network = SegmenterSettings.with_weights(tmp_path / "own.npz").networks().outliner
     found = _look(phantom.scan, phantom.box, network).probability

@@ -12,8 +12,8 @@ from nodulekit.workflows.train_segmenter import DEFAULT_STEPS, train_segmenter
 OPTIONS = [
     inputs("cases", "CASES", "case lists with a mask for each nodule", "+"),
     *result_options("FILE.npz", "the weights to write"),
-    Option("steps", int, "N", "batches that each network learns from", default=DEFAULT_STEPS),
-    Option("start", Path, "FILE.npz", "go on from these weights"),
+    Option("steps", int, "N", "training steps for each network", default=DEFAULT_STEPS),
+    Option("start", Path, "FILE.npz", "start training from these weights"),
     Option("normal_scans", Path, "SCAN", "whole chests without a nodule", count="+"),
     SEED,
 ]
@@ -33,10 +33,10 @@ def run(options: Options, progress: Progress) -> Result:
     )
     return Result(
         notes=(
-            f"Wrote {out}. Outlines learned from: {len(material.nodules)}. "
-            f"Whole chests that taught the spotter: {len(material.chests)}. "
+            f"Wrote {out}. Training outlines: {len(material.nodules)}. "
+            f"Whole chests: {len(material.chests)}. "
             f"Cases that failed: {len(material.failures)}.",
-            "Check it on other patients: run extract with it as `segmenter_weights=`.",
+            "To check it, run extract on other patients and give it as `segmenter_weights=`.",
         ),
         failures=tuple((each.case_id, each.cause) for each in material.failures),
         is_clean=not material.failures,

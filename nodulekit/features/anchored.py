@@ -115,8 +115,8 @@ def _density(patch: _Patch) -> dict[str, float]:
 def _margin_and_surroundings(patch: _Patch, core_hu: float) -> dict[str, float]:
     soft, outside = np.minimum(patch.smooth, SOFT_TISSUE_TOP_HU), 1 - patch.inside
     halo, wall = blur(patch.mask, SHELL_BLUR_MM, patch.spacing_mm), _above(soft, WALL_HU)
-    near, far, lung = ~patch.mask * patch.inside, ~patch.mask * np.sqrt(halo), 1.001 - wall
-    far *= planes.eighth_power(outside)
+    near, lung = ~patch.mask * patch.inside, 1.001 - wall
+    far = ~patch.mask * np.sqrt(halo) * planes.eighth_power(outside)
     on_edge, near_by, in_near_lung, far_off, in_lung = (
         mean_over(weights, patch.areas_mm2)
         for weights in (patch.inside * outside, near, near * lung, far, far * lung)

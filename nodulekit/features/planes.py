@@ -37,9 +37,9 @@ def _bells(count: int, step_mm: float, sigma_mm: float) -> Floats:
 
 def around(mask: NDArray[Any], sigma_mm: float, spacing_mm: Floats) -> tuple[slice, ...]:
     """The part of the slices that a blur of the mask reaches, and two pixels for derivatives."""
-    plane, part = mask.any(axis=0), [slice(None)]
+    part = [slice(None)]
     for axis in (1, 0):
-        used = plane.any(axis=axis).nonzero()[0]
+        used = np.flatnonzero(mask.any(axis=(0, 1 + axis)))
         reach = int(BLUR_REACH * sigma_mm / spacing_mm[axis] + 1e-9) + 2
         part.append(slice(max(used[0] - reach, 0), used[-1] + reach + 1))
     return tuple(part)

@@ -58,7 +58,7 @@ class Placement:
         in_tissue = np.mean(self.shell < AERATED_HU) < LEAST_AERATED_SHARES[int(is_large)]
         if in_tissue or (median < FAINT_HU and high < DISTINCT_HU and not self._is_cyst()):
             return False
-        limit = np.interp(high, AT_CONTRASTS_HU, OFF_CENTRE)
+        limit = float(np.interp(high, AT_CONTRASTS_HU, OFF_CENTRE))
         if median + self.lung_hu - percentiles(self.shell, 50)[0] < FAINT_HU:
             limit = OFF_CENTRE_INDISTINCT
         filled = np.interp(self.hu - self.lung_hu, FILLED_HU, (1e-6, 1))

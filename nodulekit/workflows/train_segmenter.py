@@ -66,7 +66,7 @@ def train_segmenter(
         raise InputError(f"{out} must be a .npz file, such as segmenter.npz")
     # Also for the same run: a study names its weights by their hash, and one digit changes that.
     if out.exists() and not overwrite:
-        raise ResultExistsError(f"{out} exists, and a study may rest on it")
+        raise ResultExistsError(f"{out} exists, and a study may have been made with it")
     draft = out.with_suffix(".unfinished.npz")
     run = ([case.case_id for case in cases], steps, seed, str(start), list(map(str, normal_scans)))
     outputs = Outputs([out, draft], run, overwrite)

@@ -82,7 +82,9 @@ def appearance(nodule: Sections) -> dict[str, float]:
         "solid_diameter_mm": sphere_diameter(ramp(hu[mask], -500, -100).sum() * voxel_mm3),
         "body_diameter_mm": sphere_diameter(body.sum() * voxel_mm3),
         "irregularity": planes.irregularity(inside, areas, spacing_mm),
-        **_shape(nodule, inside**2 / (inside**2 + (1 - inside) ** 2), mask * 1.0, "outline"),
+        **_shape(
+            nodule, inside**2 / (inside**2 + (1 - inside) ** 2), mask.astype(float), "outline"
+        ),
         **_shape(nodule, body**2, body, "body"),
         "core_hu": core_hu,
         "mean_hu": mean_over(mask, areas)(hu),
@@ -130,7 +132,8 @@ def _margins(
     inward_x, inward_y = planes.inward(wide.halo, spacing_mm)
     inside, free = wide.inside[middle], wide.free[middle]
     on_edge = mean_over(inside * (1 - inside) * free, areas)
-    by_edge, values = ramp(inside, 0, 0.25) * free, {}
+    by_edge = ramp(inside, 0, 0.25) * free
+    values: dict[str, float] = {}
     for name, hu in (("fine", wide.hu), ("coarse", wide.coarse)):
         relative = (hu - lung_hu) / contrast_hu
         x, y = planes.gradient(relative, spacing_mm)
