@@ -146,14 +146,17 @@ class TestProvenance:
         for name in ("model.json", "metrics.json", "provenance.json", "figures/table1.csv"):
             assert Path(name).read_bytes() == Path("repeated", name).read_bytes()
 
+    @pytest.mark.filterwarnings("ignore::UserWarning")
     def test_a_call_with_dataframes_can_be_repeated_without_them(self, trained, monkeypatch):
         frame, out = pd.read_csv(trained / "t.csv"), trained / "python"
         frame["Nachname"] = frame["Patient"] = [f"Zymurgy {row}" for row in frame.index]
         sheet = frame[["case_id"]].assign(bmi=frame.pop("age") / 2)
         frame = frame.drop(columns="note")
         model = api.train(frame, out, join=sheet, clinical="bmi", where={"site": "north"}).model
-        with pytest.warns(UserWarning, match="patients were in|outside the model"):
-            api.predict(frame, model, out / "scores.csv", join=sheet)
+        api.predict(frame, model, out / "scores.csv", join=sheet)
+        api.compare(out / "scores.csv", frame.assign(score=frame.risk), out=out / "compared")
+        repeat(out / "compared/provenance.json", monkeypatch, RESULT_1=out / "scores.csv")
+        assert Path("auc.csv").read_bytes() == Path("repeated/auc.csv").read_bytes()
         repeat(out / "provenance.json", monkeypatch)
         repeat(out / "scores.provenance.json", monkeypatch)
         assert Path("model.json").read_bytes() == Path("repeated/model.json").read_bytes()

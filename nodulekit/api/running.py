@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 import pandas as pd
 
 from nodulekit.api.frames import indexed_like, write_frame, write_joined
+from nodulekit.cohort.tables.copies import SCRATCH_PREFIX
 from nodulekit.cohort.training_patients import FILE_NAME as PATIENTS_FILE
 from nodulekit.commands.registry import run_command
 from nodulekit.commands.result import Result
@@ -47,7 +48,9 @@ class Run:
     @classmethod
     @contextlib.contextmanager
     def started(cls, options: dict[str, Any]) -> Iterator["Run"]:
-        with tempfile.TemporaryDirectory(prefix="nodulekit-", ignore_cleanup_errors=True) as folder:
+        with tempfile.TemporaryDirectory(
+            prefix=SCRATCH_PREFIX, ignore_cleanup_errors=True
+        ) as folder:
             try:
                 yield cls(Path(folder), options.get("id_column") or "")
             except NodulekitError as error:

@@ -25,7 +25,7 @@ from nodulekit.storage import as_document, remove_stale, write_json
 
 FILE_NAME, COPIES_FOLDER = "provenance.json", "provenance-inputs"
 KIND, FORMAT_VERSION = "provenance", 1
-_READ_FROM_RESULTS = ("cv_predictions.csv", "test_predictions.csv", "repeats.csv")
+_READ_FROM_RESULTS = ("cv_predictions.csv", "test_predictions.csv", "metrics.json", "repeats.csv")
 DISTRIBUTIONS = {
     "numpy": "numpy",
     "scipy": "scipy",

@@ -9,6 +9,7 @@ from typing import Any
 
 from nodulekit.cohort.feature_tables import TableSource, read_feature_table
 from nodulekit.cohort.tables.conditions import conditions_of
+from nodulekit.cohort.tables.copies import SCRATCH_PREFIX
 from nodulekit.cohort.tables.files import write_feature_table
 from nodulekit.cohort.tables.filters import selected
 from nodulekit.cohort.tables.harmonized import raw_table, with_raw_paths
@@ -153,4 +154,4 @@ def _copy(table: FeatureTable, name: str) -> Path:
 @functools.cache
 def _copies() -> tempfile.TemporaryDirectory[str]:
     """Removed when Python ends."""
-    return tempfile.TemporaryDirectory(prefix="nodulekit-tables-")
+    return tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX)

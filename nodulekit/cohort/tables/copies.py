@@ -17,12 +17,13 @@ from nodulekit.features.names import is_feature_name
 from nodulekit.features.roles import Role, column_key, known_name, role_of
 from nodulekit.storage import atomic_path
 
-_SCRATCH_FOLDER = re.compile(r"nodulekit-(tables-)?[a-z0-9_]{8}")
+SCRATCH_PREFIX = "nodulekit-for-one-run-"
+_OUR_OWN = ("slices.csv", "training_patients.csv")
 
 
 def is_scratch(path: Path) -> bool:
     """Whether it lies in a folder that the Python API or a panel made, and will delete."""
-    return any(map(_SCRATCH_FOLDER.fullmatch, path.parts))
+    return any(part.startswith(SCRATCH_PREFIX) for part in path.parts)
 
 
 def can_copy(path: Path) -> bool:
@@ -30,7 +31,7 @@ def can_copy(path: Path) -> bool:
     if not is_scratch(path):
         return False
     table = path / FEATURES_FILE if path.is_dir() else path
-    if table.name != FEATURES_FILE:
+    if table.suffix != ".csv" or not table.is_file():
         return True
     header = next(_rows(table))
     return "image" not in map(known_name, header) or any(map(names_a_feature, header))
@@ -38,7 +39,7 @@ def can_copy(path: Path) -> bool:
 
 def copy_without_names(file: Path, copy: Path, words: Sequence[str]) -> None:
     """A column that may hold a name stays behind, unless one of the command's `words` names it."""
-    if file.name != FEATURES_FILE:
+    if file.name in _OUR_OWN or file.suffix != ".csv":
         with atomic_path(copy) as draft:
             shutil.copyfile(file, draft)
         return
