@@ -139,3 +139,23 @@ def test_clinical_variables_are_never_harmonized():
     model = fit_models([as_feature], settings)[0].model
     assert "age" not in model.harmonizer.names
     assert model.score(as_feature).table.numbers("age").tolist() == ages.tolist()
+
+
+@pytest.mark.parametrize("typed", [CLINICAL, ("Age (years)", "Gender", "Smoking status")])
+def test_the_usual_other_headings_give_the_same_model(model, typed):
+    ours = clinical_table(120)
+    headings = dict(zip(("Age (years)", "Gender", "Smoking status"), CLINICAL, strict=True))
+    theirs = ours.with_columns({a: ours.column(b) for a, b in headings.items()})
+    theirs = theirs.without_columns(*CLINICAL)
+    table, names, _ = with_clinical(theirs, typed)
+    assert names == CLINICAL
+    assert "Gender" in table.columns
+    assert fit_models([table], model.settings)[0].model.clinical == model.clinical
+    assert model.predict(theirs) == model.predict(ours)
+
+
+def test_sex_and_gender_in_one_table_stay_two_variables():
+    table = column("sex", ["F", "M"] * 3).with_columns({"Gender": np.repeat(["F", "M"], 3)})
+    read, names, _ = with_clinical(table, ["Gender", "sex"])
+    assert names == ("Gender", "sex")
+    assert read.column("sex").tolist() == ["F", "M"] * 3

@@ -8,9 +8,9 @@ import numpy as np
 
 from nodulekit.cohort.tables.columns import find_column, first_few
 from nodulekit.errors import InputError
-from nodulekit.features.roles import CLINICAL_COLUMNS, column_key
+from nodulekit.features.roles import CLINICAL_COLUMNS, clinical_key, column_key
 from nodulekit.features.table import FeatureTable
-from nodulekit.models.facts import PATIENTS_A_CATEGORY, Fact, as_columns
+from nodulekit.models.facts import PATIENTS_A_CATEGORY, Fact, as_columns, cells_of
 
 MOST_CATEGORIES = 12
 _NAMES_AN_ID = re.compile(r"(?i)(^|[\W_])(u?id|mrn|ssn|accession|date)($|[\W_])|(?-i:[a-z]I[dD]$)")
@@ -22,14 +22,18 @@ def with_clinical(
 ) -> tuple[FeatureTable, tuple[str, ...], list[str]]:
     """The table with none of them among its features, their names in it, and notes on them.
 
-    A variable that we know, such as Age, gets our spelling, by which a panel asks for it.
+    A variable that we know, such as Gender, gets our spelling, by which a panel asks for it.
     """
     table, spelt = as_columns(table, names), dict[str, None]()
     for typed in names:
         theirs = find_column(typed, table.columns)
-        name = next((n for n in CLINICAL_COLUMNS if column_key(n) == column_key(theirs)), theirs)
-        if name != theirs and theirs in table.columns:
-            table = table.with_columns({name: table.column(theirs)}).without_columns(theirs)
+        name = next((n for n in CLINICAL_COLUMNS if column_key(n) == clinical_key(theirs)), theirs)
+        if find_column(name, table.columns) in set(table.columns) - {theirs}:
+            name = theirs  # The table has both sex and gender.
+        if name not in table.columns and (cells := cells_of(table, theirs)) is not None:
+            # Another heading stays beside ours, as a filter or a covariate may name it.
+            respelt = [theirs] * (column_key(theirs) == column_key(name) and theirs != name)
+            table = table.with_columns({name: cells}).without_columns(*respelt)
         spelt[name] = None
     notes = [note for name in spelt for note in _checked(table, name)]
     return replace(table, named=(*table.named, *spelt)), tuple(spelt), notes

@@ -11,7 +11,7 @@ from typing import Any
 from nodulekit.cohort.tables.cells import day_comes_first, parse_date, parse_number
 from nodulekit.cohort.tables.user_tables import UserTable
 from nodulekit.errors import InputError
-from nodulekit.features.roles import CONFIRMED, column_key
+from nodulekit.features.roles import CLINICAL_HEADINGS, CONFIRMED, column_key
 from nodulekit.screening.description import (
     NUMBERS,
     Description,
@@ -32,9 +32,7 @@ _OTHER_HEADINGS = {
     "solid_size_mm": ("solid size", "solid component", "solid component mm"),
     "nodule_type": ("type",),
     "margin": ("margins",),
-    "age": ("age years",),
-    "sex": ("gender",),
-    "smoking": ("smoking status",),
+    **{ours: (heading,) for heading, ours in CLINICAL_HEADINGS.items()},
 }
 
 

@@ -26,6 +26,8 @@ BOX_COLUMNS = tuple(f"{part}_{axis}" for part in ("center", "size") for axis in 
 SOURCE_COLUMNS = (*FILE_COLUMNS, *BOX_COLUMNS, "center_r", "center_a", "size_r", "size_a")
 """Where a case's scan and nodule are."""
 CLINICAL_COLUMNS = ("age", "sex", "smoking", "family_history", "emphysema", "prior_cancer")
+CLINICAL_HEADINGS = {"gender": "sex", "ageyears": "age", "smokingstatus": "smoking"}
+"""Other usual headings of those, by their `column_key`."""
 ROW_KEY = "study_row"
 """Ties a row of a study's features.csv to its case, after a spreadsheet has turned 007 into 7."""
 SLICE_POSITION = "position_mm"
@@ -71,6 +73,11 @@ _COLUMNS_OF_ROLE = {
 def column_key(name: str) -> str:
     """What is left of a name without letter case, accents, spaces and punctuation."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))
+
+
+def clinical_key(name: str) -> str:
+    """As `column_key`, and the same for Gender as for sex."""
+    return CLINICAL_HEADINGS.get(column_key(name), column_key(name))
 
 
 _KNOWN = {

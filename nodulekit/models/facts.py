@@ -14,7 +14,7 @@ from typing import Self
 import numpy as np
 
 from nodulekit.errors import InputError
-from nodulekit.features.roles import OLDEST_YEARS, column_key
+from nodulekit.features.roles import OLDEST_YEARS, clinical_key, column_key
 from nodulekit.features.spellings import SPELLINGS, UNKNOWN, choices, number_of, word_of
 from nodulekit.features.table import FeatureTable, Texts
 from nodulekit.imaging.volume import Floats
@@ -67,8 +67,8 @@ class Fact(Settings):
         cells = cells_of(table, name)
         if cells is None:
             raise InputError(
-                f"{table.source} has no column {name}; add it, or bring it from another file with "
-                "`join=`"
+                f"{table.source} has no column {name}; check its spelling, or bring it from "
+                "another file with `join=`. Names and birth dates are never read."
             )
         filled = [cell for cell in np.unique(cells).tolist() if not is_unknown(cell)]
         numbers = np.array([_number(name, cell) for cell in filled])
@@ -149,8 +149,8 @@ def with_terms(table: FeatureTable, facts: Sequence[Fact]) -> FeatureTable:
 
 def as_columns(table: FeatureTable, names: Iterable[str]) -> FeatureTable:
     """Those that were read as features become plain columns, which nothing harmonizes."""
-    keys = set(map(column_key, names))
-    if not (moved := [name for name in table.names if column_key(name) in keys]):
+    keys = set(map(clinical_key, names))
+    if not (moved := [name for name in table.names if clinical_key(name) in keys]):
         return table
     cells = {name: table.numbers(name).astype(np.str_) for name in moved}
     return table.with_features([n for n in table.names if n not in moved]).with_columns(cells)
@@ -163,7 +163,8 @@ def is_term(name: str, clinical: Iterable[str]) -> bool:
 def cells_of(table: FeatureTable, name: str) -> Texts | None:
     """The column under any spelling of its name; None if the table lacks it."""
     columns = as_columns(table, [name]).columns
-    alike = [other for other in columns if column_key(other) == column_key(name)]
+    keys = (column_key, clinical_key)
+    alike = [other for key in keys for other in columns if key(other) == key(name)]
     return columns[name if name in columns else alike[0]] if alike else None
 
 
@@ -185,7 +186,7 @@ def describe(facts: Sequence[Fact]) -> str:
 
 def _number(name: str, cell: str) -> float:
     """NaN for anything but a number. No age is 999 or -1, as tables write for "unknown"."""
-    key = column_key(name)
+    key = clinical_key(name)
     unit = "years" if re.search(r"^age|years?$", key) else "mm" if key.endswith("mm") else ""
     try:
         number = number_of(cell, unit)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import fields
 
-from nodulekit.features.roles import CONFIRMED, column_key
+from nodulekit.features.roles import CLINICAL_HEADINGS, CONFIRMED, column_key
 from nodulekit.imaging.acquisition import ACQUISITION_COLUMNS
 from nodulekit.screening.description import Description, PatientFacts, text_of, value_of
 from nodulekit.screening.suggestions import OVERRULED
@@ -13,7 +13,7 @@ EXAM_COLUMNS = (*ACQUISITION_COLUMNS, *FACT_COLUMNS, "synthetic")
 CONFIRMED_MATCH = "confirmed_match"
 FINDING_COLUMNS = (*OVERRULED, "solid_size_mm", "nodule_count", CONFIRMED, CONFIRMED_MATCH)
 _NAMES = {column_key(name): name for name in (*EXAM_COLUMNS, *FINDING_COLUMNS)}
-_NAMES |= {"gender": "sex", "ageyears": "age", "smokingstatus": "smoking", "margins": "margin"}
+_NAMES |= CLINICAL_HEADINGS | {"margins": "margin"}
 
 
 def read_cells(columns: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
