@@ -63,6 +63,9 @@ def test_a_missing_value_takes_the_mean_of_the_rows_that_were_learned_from():
     ("name", "cells", "said"),
     [
         ("age", ["60", "70", "65", "999"], "age cannot be '999' in case 3"),
+        ("Age at scan", ["60", "70", "65", "999"], "Age at scan cannot be '999' in case 3"),
+        ("pack_years", ["0", "40", "-99", "15"], "pack_years cannot be '-99' in case 2"),
+        ("ecog", ["0", "1", "2", "99"], "ecog cannot be '99' in case 3"),
         ("cea", ["1.5", "2", "7", "<0.5"], "cea cannot be '<0.5' in case 3"),
         ("who", ["Ann Lee", "Bo Ek", "Cy Oh", "Di Wu"], "at least two categories"),
         ("number", ["4411872", "4411990", "5120034"], "looks like an identifier"),
@@ -159,3 +162,8 @@ def test_sex_and_gender_in_one_table_stay_two_variables():
     read, names, _ = with_clinical(table, ["Gender", "sex"])
     assert names == ("Gender", "sex")
     assert read.column("sex").tolist() == ["F", "M"] * 3
+
+
+@pytest.mark.parametrize("cells", ["0 20 60 99", "-3 -1 0 2", "-1 0 1 1", "2 400 1200 999"])
+def test_a_number_that_fits_its_column_is_not_taken_for_a_code(cells):
+    assert with_clinical(column("amount", cells.split()), ["amount"])[1:] == (("amount",), [])

@@ -5,16 +5,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nodulekit.cohort.tables.columns import find_column, first_few
 from nodulekit.errors import InputError
 from nodulekit.features.roles import CLINICAL_COLUMNS, clinical_key, column_key
 from nodulekit.features.table import FeatureTable
+from nodulekit.imaging.volume import Floats
 from nodulekit.models.facts import PATIENTS_A_CATEGORY, Fact, as_columns, cells_of
 
 MOST_CATEGORIES = 12
 _NAMES_AN_ID = re.compile(r"(?i)(^|[\W_])(u?id|mrn|ssn|accession|date)($|[\W_])|(?-i:[a-z]I[dD]$)")
 _LONG_CODE = re.compile(r"\d{6,}(\.0)?|0\d{3,}")
+_UNKNOWN_CODES = (-9999, -999, -99, -9, -1, 99, 999, 9999)
+# A high code is this many times the largest other value.
+CODE_FROM_TIMES = 4
 
 
 def with_clinical(
@@ -61,8 +66,9 @@ def _checked(table: FeatureTable, name: str) -> list[str]:
             f"{MOST_CATEGORIES} at most; group them, or write numbers without their unit"
         )
     odd, notes = np.flatnonzero(unread != ""), []
-    if len(odd) and not fact.categories:
-        places = [f"{str(unread[row])[:40]!r} in case {table.case_ids[row]}" for row in odd]
+    if not fact.categories and len(wrong := np.union1d(odd, _coded_unknown(values[:, 0]))):
+        cells = table.cells(name)
+        places = [f"{str(cells[row])[:40]!r} in case {table.case_ids[row]}" for row in wrong]
         raise InputError(
             f"{table.source}: {name} cannot be {first_few(places, 3)}; write the number alone, or "
             "leave the cell empty if it is unknown"
@@ -76,3 +82,12 @@ def _checked(table: FeatureTable, name: str) -> list[str]:
     if missing := int(np.isnan(values[:, 0]).sum()) - len(odd):
         notes.append(f"{name} is missing for {missing} of {len(table)} nodules.")
     return notes
+
+
+def _coded_unknown(values: Floats) -> NDArray[np.int64]:
+    """The rows with a number such as -99 or 999, if the others show that it cannot be a value."""
+    is_code = np.isin(values, _UNKNOWN_CODES)
+    others = np.unique(values[~is_code & ~np.isnan(values)])
+    if len(others) < 3 or others[0] < 0:
+        return np.empty(0, dtype=np.int64)
+    return np.flatnonzero(is_code & ((values < 0) | (values > CODE_FROM_TIMES * others[-1])))
