@@ -149,3 +149,11 @@ def test_a_strong_size_is_no_leak_and_a_clinical_category_is_no_site():
     inputs = ["long_axis_mm", table.names[1]]
     assert "confounded with grade" in shortcut_warnings(table, inputs)[0]
     assert shortcut_warnings(table, [*inputs, "grade=high"]) == []
+
+    assert pd.read_csv(tmp_path / "a.csv")["prediction"].isna().all()
+
+
+def test_a_variable_that_varies_only_in_the_test_set_is_refused(tmp_path):
+    settings = TrainingSettings(clinical=("age", "site"))
+    with pytest.raises(InputError, match="site is empty or the same in all labelled training"):
+        train(clinical_table(40), tmp_path, settings, [("site", "south")], SERIAL)

@@ -91,3 +91,13 @@ def _coded_unknown(values: Floats) -> NDArray[np.int64]:
     if len(others) < 3 or others[0] < 0:
         return np.empty(0, dtype=np.int64)
     return np.flatnonzero(is_code & ((values < 0) | (values > CODE_FROM_TIMES * others[-1])))
+
+
+def require_variation(training: FeatureTable, names: Sequence[str]) -> None:
+    """A variable may vary only in the test set, as a centre does. Then no model can use it."""
+    labelled = training.rows(training.labels >= 0)
+    if same := [name for name in names if not Fact.of(labelled, name).terms]:
+        raise InputError(
+            f"{training.source}: {first_few(same)} is empty or the same in all labelled training "
+            "nodules; leave it out of `clinical=`"
+        )

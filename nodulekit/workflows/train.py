@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nodulekit.cohort.clinical import with_clinical
+from nodulekit.cohort.clinical import require_variation, with_clinical
 from nodulekit.cohort.feature_tables import AnyTable, Conditions, TableSource
 from nodulekit.cohort.tables.columns import find_column
 from nodulekit.cohort.tables.filters import selected
@@ -87,6 +87,7 @@ def train(
         )
     table = useful
     require_both_classes(table)
+    require_variation(table, settings.clinical)
     table, on_repeats = with_repeats(table, source, repeats, settings, workers, progress)
     notes += on_repeats
 
