@@ -1,10 +1,12 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from nodulekit.cohort.clinical import with_clinical
 from nodulekit.errors import InputError
+from nodulekit.features.anchored_names import STEADY_DIAMETER
 from nodulekit.features.table import FeatureTable
 from nodulekit.harmonization.settings import HarmonizationSettings
 from nodulekit.models.facts import Fact, with_terms
@@ -167,3 +169,14 @@ def test_sex_and_gender_in_one_table_stay_two_variables():
 @pytest.mark.parametrize("cells", ["0 20 60 99", "-3 -1 0 2", "-1 0 1 1", "2 400 1200 999"])
 def test_a_number_that_fits_its_column_is_not_taken_for_a_code(cells):
     assert with_clinical(column("amount", cells.split()), ["amount"])[1:] == (("amount",), [])
+
+
+def test_size_as_a_clinical_variable_is_one_term_of_the_default_model():
+    table = clinical_table(80)
+    table = replace(table, names=(STEADY_DIAMETER, *table.names[1:]))
+    plain, named = (
+        fit_models([table], TrainingSettings(clinical=clinical))[0].model
+        for clinical in (("age",), ("age", "long_axis_mm"))
+    )
+    assert named.classifier.direct.names == ("long_axis_mm", "age")
+    assert named.score(table).scores == pytest.approx(plain.score(table).scores)

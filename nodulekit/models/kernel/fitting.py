@@ -78,6 +78,7 @@ def fit_kernel(
     kept, [regression] = _regressions(ranks, quantiles, wanted, [ridge], seed)
 
     size = _size_column(table, names, may_add_size)
+    terms = [name for name in terms if name not in size]
     direct = LinearTerms.of(table, [*size, *terms], logged=size)
     columns = np.column_stack([np.ones(len(table)), direct.standardized(table), unseen])[labelled]
     priors = [(0, np.inf), *[SIZE_PRIOR] * len(size), *[CLINICAL_PRIOR] * len(terms)]
