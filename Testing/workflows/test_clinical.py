@@ -95,6 +95,9 @@ def test_a_radiomic_model_that_selects_nothing_does_not_stop_the_combined_one(tm
     summary = train(table, tmp_path, settings, [("site", "south")], SERIAL)
     assert summary.test.parts["radiomic"].performance.auc is None
     assert any(note.startswith("There is no radiomic model") for note in summary.notes)
+    page = summary.report.read_text("utf-8")
+    assert "The clinical variables were age, sex, smoking" in page
+    assert "The final model did not keep sex." in page
 
 
 def test_facts_reach_a_model_from_a_study_a_joined_file_and_keywords(tmp_path):

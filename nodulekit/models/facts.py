@@ -172,15 +172,15 @@ def is_unknown(cell: str) -> bool:
     return cell.strip() != "+" and column_key(cell) in ("", *_NO_VALUE)
 
 
-def describe(facts: Sequence[Fact]) -> str:
-    """Their sentences in a report's Methods."""
-    listed = ", ".join(
-        f"{fact.name} (reference: {fact.categories[0]})" if fact.categories else fact.name
-        for fact in facts
-    )
+def describe(offered: Sequence[str], kept: Sequence[Fact]) -> str:
+    """Their sentences in a report's Methods. A LASSO may keep only some of those `offered`."""
+    references = {fact.name: fact.categories[0] for fact in kept if fact.categories}
+    listed = (f"{n} (reference: {references[n]})" if n in references else n for n in offered)
+    dropped = [name for name in offered if name not in [fact.name for fact in kept]]
     return (
-        f"The clinical variables were {listed}. They were not harmonized. Each category but the "
-        "reference had an indicator, and a missing value took the mean of the training fold."
+        f"The clinical variables were {', '.join(listed)}. They were not harmonized. Each category "
+        "but the reference had an indicator, and a missing value took the mean of the training "
+        "fold." + f" The final model did not keep {', '.join(dropped)}." * bool(dropped)
     )
 
 

@@ -34,11 +34,12 @@ def methods_paragraphs(findings: Findings, search: str = "") -> dict[str, str]:
     designs = [_design(each, model) for each in reversed(evaluations)]
     new_sites = _said_of(evaluations, lambda each: mapping_notes(each.table))
     parts = [PARTS] * bool(evaluations[-1].parts)
+    clinical = model.settings.clinical
     paragraphs = {
         "Selection of nodules": " ".join([*map(str, provenance.filters), _included(findings)]),
         "Outlines and features": _extraction(model),
         "Harmonization": " ".join([_harmonization(model, bool(new_sites)), *new_sites]),
-        "Clinical variables": facts.describe(model.clinical) if model.clinical else "",
+        "Clinical variables": facts.describe(clinical, model.clinical) if clinical else "",
         "Feature selection": _selection(findings),
         "Model": f"{model.classifier.describe(model.settings)} The final model was fitted to "
         f"{model.nodules} nodules of {model.patients} patients, with random seed "
