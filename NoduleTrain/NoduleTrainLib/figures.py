@@ -39,8 +39,8 @@ def show_parts(grid: Any, figures: Sequence[Figure]) -> None:
         "clinical_auc": _("Clinical model"),
         "radiomic_auc": _("Radiomic model"),
         "auc": _("Combined model"),
-        "auc_minus_clinical": _("The image adds"),
-        "auc_minus_radiomic": _("The clinical variables add"),
+        "auc_minus_clinical": _("Combined minus clinical"),
+        "auc_minus_radiomic": _("Combined minus radiomic"),
     }
     rows = [[title, with_interval(found[name])] for name, title in titles.items() if name in found]
     grid.columnCount = 2
@@ -81,7 +81,8 @@ def headline(figures: Sequence[Figure]) -> str:
     )
     if size := found.get("size_auc"):
         text += " " + _("Size alone: {value:.2f}.").format(value=size.value)
-    if gain := found.get("auc_minus_clinical"):
+    # Even noise would seem to add to a clinical model that is below chance.
+    if (gain := found.get("auc_minus_clinical")) and found["clinical_auc"].value >= 0.5:
         text += " " + _("The image adds {value}.").format(value=with_interval(gain))
     return text
 

@@ -42,7 +42,9 @@ def test_from_robustness_to_a_combined_model_its_comparison_and_a_score(host, pa
         assert words in command
     found = {each.name: each.value for each in panel.logic.trainingResult().figures}
     shown = dict(cells_of(ui.partsGrid))
-    assert shown["The image adds"].startswith(f"{found['auc'] - found['clinical_auc']:+.3f}")
+    gain = found["auc"] - found["clinical_auc"]
+    assert shown["Combined minus clinical"].startswith(f"{gain:+.3f}")
+    assert ("The image adds" in ui.headline.text) == (found["clinical_auc"] >= 0.5)
     assert f"specificity {found['balanced_specificity']:.2f}" in ui.balancedLabel.text
     host.click(ui.picturesButton)
     assert host.opened[-1].endswith("figures")

@@ -52,7 +52,7 @@ def from_a_study_to_a_comparison(user):
         0.05,
     ]
     run(ui.trainButton, "training")
-    assert "The image adds" in ui.headline.text
+    assert ui.partsGrid.rowCount == 5
     assert ui.balancedLabel.visible
     user.click(ui.picturesButton)
     assert Path(user.opened[-1], "roc.svg").is_file()

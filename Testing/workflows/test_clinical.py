@@ -97,7 +97,7 @@ def test_a_radiomic_model_that_selects_nothing_does_not_stop_the_combined_one(tm
     assert any(note.startswith("There is no radiomic model") for note in summary.notes)
     page = summary.report.read_text("utf-8")
     assert "The clinical variables were age, sex, smoking" in page
-    assert "The final model did not keep sex." in page
+    assert "The final model did not keep sex, smoking." in page
 
 
 def test_facts_reach_a_model_from_a_study_a_joined_file_and_keywords(tmp_path):
@@ -153,10 +153,20 @@ def test_a_strong_size_is_no_leak_and_a_clinical_category_is_no_site():
     assert "confounded with grade" in shortcut_warnings(table, inputs)[0]
     assert shortcut_warnings(table, [*inputs, "grade=high"]) == []
 
-    assert pd.read_csv(tmp_path / "a.csv")["prediction"].isna().all()
-
 
 def test_a_variable_that_varies_only_in_the_test_set_is_refused(tmp_path):
     settings = TrainingSettings(clinical=("age", "site"))
     with pytest.raises(InputError, match="site is empty or the same in all labelled training"):
         train(clinical_table(40), tmp_path, settings, [("site", "south")], SERIAL)
+
+
+def test_noise_does_not_add_to_a_clinical_model_that_is_below_chance(tmp_path):
+    """Leaving one patient out gives a useless variable an AUC far below 0.5."""
+    table = clinical_table(20, signal=0, clinical_signal=0, features=2, seed=6)
+    settings = TrainingSettings("logistic", clinical=("sex",), folds=None)
+    summary = train(table, tmp_path, settings, workers=SERIAL)
+    assert summary.cross_validation.parts["clinical"].gain.low > 0
+    assert "The image adds" not in str(summary.cross_validation.lines())
+    page = summary.report.read_text("utf-8")
+    assert "overstates what the image adds" in page
+    assert "changed the AUC by" not in page

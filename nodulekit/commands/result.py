@@ -99,5 +99,5 @@ def evaluated(*evaluations: "Evaluation | None") -> Result:
     return Result(
         figures=(*figures, *of_parts),
         headline=tuple(line for each in made for line in each.lines()),
-        notes=tuple(caution for each in made for caution in each.cautions()),
+        notes=tuple(dict.fromkeys(caution for each in made for caution in each.cautions())),
     )

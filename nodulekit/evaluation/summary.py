@@ -57,6 +57,13 @@ class Evaluation:
         early = self.groups.get("stage", {}).get("early")
         return early if early and early.auc and early.nodules < self.overall.nodules else None
 
+    @property
+    def image_adds(self) -> Estimate | None:
+        """To the clinical model's AUC. None below chance, where even noise would seem to add."""
+        clinical = self.parts.get(CLINICAL)
+        auc = clinical.performance.auc if clinical else None
+        return clinical.gain if clinical and auc and auc.value >= 0.5 else None
+
     def cautions(self) -> list[str]:
         """Where the headline figures say less than they seem to."""
         overall, cautions = self.overall, list(self.shortcuts)
@@ -64,6 +71,12 @@ class Evaluation:
             cautions.append(
                 "An AUC below one half means no signal, not a reversed one: leaving a patient out "
                 "tilts the training labels against that patient's."
+            )
+        if self.parts and self.parts[CLINICAL].gain and not self.image_adds:
+            cautions.append(
+                f"{self.title}: the clinical model's AUC is below 0.5, so it found no signal. The "
+                "difference from it overstates what the image adds. Judge the image by the AUC of "
+                "the radiomic model."
             )
         if overall.without_size:
             cautions.append(
@@ -96,7 +109,7 @@ class Evaluation:
         for name, part in self.parts.items():
             if part.performance.auc:
                 lines.append(f"  AUC of the {name} model: {part.performance.auc}")
-        if self.parts and (gain := self.parts[CLINICAL].gain):
+        if gain := self.image_adds:
             lines.append(f"  The image adds {gain:+.3f} to the clinical model's AUC.")
         if self.overall.unscored:
             lines.append(f"  Without a score, and not counted: {self.overall.unscored}")
