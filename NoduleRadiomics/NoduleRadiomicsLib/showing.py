@@ -67,8 +67,10 @@ def show_map(
     node, wanted = overlay.overlay_node(scene), (result, feature, radius, views.slice_layers(scene))
     if getattr(node, "nodulekit_shows", None) != wanted:
         scan, settings = scan_of(nodule.volume).volume, result.settings
+        # A parameter file's value for the voxels outside would be drawn over the scan.
+        parameters = settings.parameters and settings.parameters | {"voxelSetting": None}
         values = feature_maps(
-            scan, result.outline, feature, radius, settings.features, settings.parameters, progress
+            scan, result.outline, feature, radius, settings.features, parameters, progress
         )[feature]
         if np.isnan(values.array).all():
             raise InputError(f"{nodule.name} has too few voxels for this map; choose another")

@@ -60,6 +60,7 @@ class NoduleRadiomicsWidget(FollowingPanel):
 
     def scene_replaced(self) -> None:
         super().scene_replaced()
+        overlay.remove_overlay(self.logic.scene)
         self.editing.stop()
         self.study.recall_folder()
 

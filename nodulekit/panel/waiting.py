@@ -58,10 +58,16 @@ def patiently(work: Callable[[], Outcome]) -> Outcome:
 
 
 def draw_window() -> None:
-    """In the middle of an action. Our own timers hold back, as the scene may be half changed."""
+    with mid_action():
+        slicer.app.processEvents(qt.QEventLoop.ExcludeUserInputEvents)
+
+
+@contextlib.contextmanager
+def mid_action() -> Iterator[None]:
+    """Our own timers hold back while Qt handles events, as the scene may be half changed."""
     before = IS_MID_ACTION.set(True)
     try:
-        slicer.app.processEvents(qt.QEventLoop.ExcludeUserInputEvents)
+        yield
     finally:
         IS_MID_ACTION.reset(before)
 

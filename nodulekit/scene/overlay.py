@@ -1,6 +1,5 @@
 """A feature map in colour over the slice views, with its legend. It is never saved in a scene."""
 
-import json
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,10 @@ from nodulekit.scene.frames import world_matrix
 from nodulekit.scene.state import nodes_of, remove_node
 from nodulekit.scene.views import slice_layers
 
-DISPLACED = "nodulekit.overlay"
-"""Marks the map's node, and holds each view's own foreground, such as a PET, with its opacity."""
+IS_MAP = "nodulekit.overlay"
+DISPLACED = "nodulekit.displaced"
+"""On a view: a reference to its own foreground, such as a PET, and an attribute with the map's id
+and the earlier opacity. They are saved with the scene, which then still names the unsaved map."""
 COLOURS, OPACITY = "vtkMRMLColorTableNodeFileViridis.txt", 0.85
 
 
@@ -27,12 +28,12 @@ def show_overlay(volume_node: Any, values: Volume, title: str) -> Any:
     ijk_to_ras = world_matrix(volume_node) @ values.ijk_to_lps
     node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(ijk_to_ras))
     slicer.util.updateVolumeFromArray(node, values.array)
-    views = slice_layers(scene)
-    own = {v.GetID(): (v.GetForegroundVolumeID(), v.GetForegroundOpacity()) for v in views}
-    node.SetAttribute(DISPLACED, json.dumps(own))
+    node.SetAttribute(IS_MAP, "yes")
     scene.AddNode(node).CreateDefaultDisplayNodes()
     _colour(node.GetDisplayNode(), values)
-    for view in views:
+    for view in slice_layers(scene):
+        view.SetNodeReferenceID(DISPLACED, view.GetForegroundVolumeID())
+        view.SetAttribute(DISPLACED, f"{node.GetID()} {view.GetForegroundOpacity()}")
         view.SetForegroundVolumeID(node.GetID())
         view.SetForegroundOpacity(OPACITY)
     _add_legend(node)  # Last, as it is drawn only in the views that show the map by then.
@@ -41,17 +42,20 @@ def show_overlay(volume_node: Any, values: Volume, title: str) -> Any:
 
 def overlay_node(scene: Any) -> Any:
     volumes = nodes_of(scene, "vtkMRMLScalarVolumeNode")
-    return next((node for node in volumes if node.GetAttribute(DISPLACED)), None)
+    return next((node for node in volumes if node.GetAttribute(IS_MAP)), None)
 
 
 def remove_overlay(scene: Any) -> None:
-    if (node := overlay_node(scene)) is None:
-        return
-    for view_id, (foreground_id, opacity) in json.loads(node.GetAttribute(DISPLACED)).items():
-        if (view := scene.GetNodeByID(view_id)).GetForegroundVolumeID() == node.GetID():
-            view.SetForegroundVolumeID(foreground_id)
-            view.SetForegroundOpacity(opacity)
-    remove_node(node)
+    for view in nodes_of(scene, "vtkMRMLSliceCompositeNode"):
+        if displaced := view.GetAttribute(DISPLACED):
+            map_id, opacity = displaced.split()
+            if view.GetForegroundVolumeID() in (map_id, None):
+                view.SetForegroundVolumeID(view.GetNodeReferenceID(DISPLACED))
+                view.SetForegroundOpacity(float(opacity))
+            view.RemoveAttribute(DISPLACED)
+            view.RemoveNodeReferenceIDs(DISPLACED)
+    if node := overlay_node(scene):
+        remove_node(node)
 
 
 def _colour(display: Any, values: Volume) -> None:

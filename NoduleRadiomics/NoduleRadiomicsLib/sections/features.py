@@ -12,6 +12,7 @@ from nodulekit.features.maps import MAP_FEATURES
 from nodulekit.panel.choices import choose, chosen, fill_choices
 from nodulekit.panel.dialogs import as_sentence
 from nodulekit.panel.display import say
+from nodulekit.panel.waiting import mid_action
 from nodulekit.pipeline import Nodule
 from nodulekit.scene import overlay
 from nodulekit.scene.nodules import SceneNodule
@@ -48,8 +49,6 @@ class FeaturesSection(Section):
 
     def follow_map(self, is_editing: bool) -> None:
         """The map is always that of the current outline. It would hide what is being painted."""
-        if self._dialog is not None:  # It lets timers run while a map is computed.
-            return
         nodule, feature = self.logic.currentNodule(), chosen(self.ui.mapChoice)
         is_wanted = feature and not is_editing and self.panel.follower.result_of(nodule)
         say(
@@ -81,8 +80,9 @@ class FeaturesSection(Section):
             self._dialog.labelText, self._dialog.maximum = _("Computing the map…"), total + 1
             self._dialog.modal = True
             self._dialog.show()
-        self._dialog.value = done
-        slicer.app.processEvents()
+        with mid_action():
+            self._dialog.value = done
+            slicer.app.processEvents()
         if self._dialog.wasCanceled:
             choose(self.ui.mapChoice, "")
             raise InputError(_("the map was cancelled"))

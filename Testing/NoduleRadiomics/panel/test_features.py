@@ -8,8 +8,10 @@ import slicer
 
 from nodulekit.errors import InputError
 from nodulekit.features.maps import feature_maps
+from nodulekit.panel.waiting import one_shot_timer
 from nodulekit.scene import overlay
 from nodulekit.scene.scans import scan_of
+from NoduleRadiomicsLib.sections import features
 from Testing.NoduleRadiomics.actions import add_scan, erase_a_slice
 from Testing.walk import agreement
 
@@ -63,3 +65,35 @@ def test_a_map_stays_off_another_scan_and_gives_the_foreground_back(user, nodule
 def test_a_class_of_features_is_not_one_map(user, nodule):
     with pytest.raises(InputError, match="one map is shown at a time"):
         user.logic.showFeatureMap(nodule, "glcm")
+
+
+def test_a_scene_saved_with_a_map_keeps_its_own_foreground(user, nodule, tmp_path):
+    user.red.SetForegroundVolumeID(add_scan(user.scene, seed=1, name="PET").GetID())
+    user.red.SetForegroundOpacity(0.3)
+    user.pick(user.ui.mapChoice, "firstorder_Mean")
+    user.save_scene(tmp_path / "scene.mrb")
+    user.close_scene()
+    user.open_scene(tmp_path / "scene.mrb")
+    user.wait()
+    assert user.red.GetForegroundVolumeID() == overlay.overlay_node(user.scene).GetID()
+    user.pick(user.ui.mapChoice, "")
+    pet = user.scene.GetFirstNodeByName("PET")
+    assert (user.red.GetForegroundVolumeID(), user.red.GetForegroundOpacity()) == (pet.GetID(), 0.3)
+
+
+def test_a_parameter_file_cannot_colour_what_lies_outside_the_nodule(user, nodule, tmp_path):
+    (path := tmp_path / "own.json").write_text(json.dumps({"voxelSetting": {"initValue": 0}}))
+    user.ui.parameterFile.currentPath = str(path)
+    user.pick(user.ui.mapChoice, "firstorder_Mean")
+    assert np.isnan(slicer.util.arrayFromVolume(overlay.overlay_node(user.scene))[0, 0, 0])
+
+
+def test_no_timer_acts_while_the_progress_of_a_map_is_shown(user, monkeypatch):
+    monkeypatch.setattr(features, "PATIENCE_SECONDS", 0)
+    acted = []
+    timer = one_shot_timer(lambda: acted.append(True))
+    timer.start(0)
+    user.panel.features._show_progress(1, 10)
+    user.panel.features._dialog.hide()
+    assert not acted
+    user.host.wait_until(lambda: acted)
