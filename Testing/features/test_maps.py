@@ -126,6 +126,9 @@ def test_the_command_and_python_save_the_same_maps(tmp_path, capsys):
 
     assert commands.nodulekit("maps", study, "--out", tmp_path / "wide", "--bin-width", 50) == 0
     assert sitk.ReadImage(str(next((tmp_path / "wide").glob("*/*")))).GetSpacing()[0] == 1.5
+    assert commands.nodulekit("maps", study, "--out", tmp_path / "all", "--no-hu-range") == 0
+    whole = sitk.ReadImage(str(next((tmp_path / "all").glob("*/*"))))
+    assert whole.GetSpacing() == pytest.approx([1.5] * 3)
     assert commands.nodulekit("maps", study, "--out", out) == 0
     assert commands.nodulekit("maps", study, "--out", out, "--radius", 1) == 2
     assert commands.nodulekit("maps", study, "--out", out, "--only", "z") == 2

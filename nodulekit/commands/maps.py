@@ -37,7 +37,7 @@ def run(options: Options, progress: Progress) -> Result:
         options.settings = extraction_settings(options) and options.cases / SETTINGS_FILE
     summary = save_maps(
         *(options.cases, options.out, options.features, options.radius),
-        *(extraction_settings(options), workers(options), progress),
+        *(extraction_settings(options, options.cases), workers(options), progress),
         only=options.only,
         naming=naming(options),
         **protection(options),

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from nodulekit.cohort.store.files import read_extraction
+from nodulekit.cohort.tables.files import SETTINGS_FILE
 from nodulekit.commands.options.common import PRESET
 from nodulekit.commands.options.reading import Option, Options, choice, grouped, switch
 from nodulekit.errors import InputError
@@ -72,8 +73,11 @@ _SLICE_FIELDS = {
 }
 
 
-def extraction_settings(options: Options) -> ExtractionSettings | None:
-    """The preset, the file or the defaults, with the options on top; None if nothing is given."""
+def extraction_settings(options: Options, study: Path | None = None) -> ExtractionSettings | None:
+    """The options on top of the preset, the file, the `study`'s settings or the defaults.
+
+    None if nothing is given.
+    """
     for names in _ALTERNATIVES:
         options.refuse_both(*names)
     volume, slices = _fields(options, _VOLUME_FIELDS), _fields(options, _SLICE_FIELDS)
@@ -84,6 +88,8 @@ def extraction_settings(options: Options) -> ExtractionSettings | None:
     if not (volume or slices or given):
         return None
     file = options.settings
+    if study and Path(study, SETTINGS_FILE).is_file() and not (file or options.preset):
+        file = Path(study, SETTINGS_FILE)
     base = read_extraction(file) if file else extraction_preset(options.preset)
     for field, binning in (("bin_width_hu", "width"), ("bin_count", "count")):
         if field in slices and slices.setdefault("binning", binning) != binning:
