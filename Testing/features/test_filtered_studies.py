@@ -66,3 +66,16 @@ def test_a_study_keeps_its_filters_and_takes_no_others(folder, tmp_path, capsys)
     assert "features.filters" in capsys.readouterr().err
     assert extract(cases, study, "--filters", "log", "--params", folder / "params.json") == 2
     assert "parameter file" in capsys.readouterr().err
+
+
+def test_a_table_needs_only_the_filters_that_the_model_reads(folder, tmp_path, capsys):
+    study, model = tmp_path / "study", tmp_path / "model"
+    assert extract(folder / "cases.csv", study, "--filters", "square", "logarithm") == 0
+    assert nodulekit("train", study, "--out", model, "--jobs", 1, "--features", "square_*") == 0
+    for name, status in (("square", 0), ("gradient", 2)):
+        assert extract(folder / "one.csv", tmp_path / name, "--filters", name) == 0
+        assert predict(tmp_path, tmp_path / name, tmp_path / f"{name}.csv") == status
+    assert "no column square_" in capsys.readouterr().err
+    assert predict(tmp_path, folder / "one.csv", tmp_path / "scan.csv") == 0
+    of_row, of_scan = (read_csv(tmp_path / f"{name}.csv")[0] for name in ("square", "scan"))
+    assert float(of_row["score"]) == pytest.approx(float(of_scan["score"]), rel=1e-9)

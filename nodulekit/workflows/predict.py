@@ -262,7 +262,12 @@ def _features_to_score(source: TableSource | FeatureTable, model: Model) -> Feat
         )
     if table.extraction and model.extraction:
         parts = ["slices"] if model.classifier.reads_slices else ["features", "parameters"]
-        changed = departures(table.extraction, {part: model.extraction[part] for part in parts})
+        expected = {part: model.extraction[part] for part in parts}
+        if "features" in parts and set(model.needed_features) <= set(table.names):
+            # A column's name says how it was filtered, and other filters do not change it.
+            stated = expected["features"].items()
+            expected["features"] = {k: v for k, v in stated if k not in ("filters", "log_sigma_mm")}
+        changed = departures(table.extraction, expected)
         if "parameters" in parts and not changed:
             # A parameter file may also hold a setting that the model's file left out.
             changed = differences(table.extraction["parameters"], model.extraction["parameters"])
