@@ -79,6 +79,14 @@ def test_a_row_deleted_after_others_were_appended_is_deleted(study, deleted):
     assert study.publish().case_ids == [each for each in "abcdef" if each != deleted]
 
 
+def test_a_row_can_be_deleted_in_a_sheet_that_stayed_open_while_the_tables_were_rewritten(study):
+    add_ball(study, "e", 3)
+    opened = read_csv(sheet := study.folder / "features.csv")
+    study.publish()
+    write_csv(sheet, [row for row in opened if row["case_id"] != "b"])
+    assert study.publish().case_ids == list("acde")
+
+
 def test_an_old_sheet_with_the_newest_row_pasted_in_deletes_nothing(study):
     sheet = study.folder / "features.csv"
     opened = read_csv(sheet)

@@ -12,9 +12,9 @@ from collections.abc import Mapping, Sequence
 from typing import BinaryIO
 
 from nodulekit.cohort.store.files import StudyStore
-from nodulekit.cohort.store.records import Record, case_key, digest
+from nodulekit.cohort.store.records import Record, case_key
 from nodulekit.cohort.store.row_index import HEADER, TABLES, Part, RowIndex, stamps_of
-from nodulekit.cohort.store.tables import fits, lines_of
+from nodulekit.cohort.store.tables import edition_of, fits, lines_of
 from nodulekit.errors import NodulekitError
 from nodulekit.storage import atomic_path, when_free
 
@@ -43,7 +43,7 @@ def _append_row(store: StudyStore, index: RowIndex, record: Record) -> bool:
     deleted would look like one that was opened before it came.
     """
     count, first = len(index.rows) - 1, index.keys[0]
-    edition = digest((index.edition + record.key).encode())[:6]
+    edition = edition_of([*index.keys, record.key])
     old, new = f"-{index.edition}-{count},".encode(), f"-{edition}-{count + 1},".encode()
     if len(old) != len(new) or record.position != index.next_position:
         return False

@@ -60,6 +60,11 @@ class RowKey(NamedTuple):
         return cls(parts[1], int(parts[2]), parts[3], int(parts[4] or 0)) if parts else cls()
 
 
+def edition_of(keys: Iterable[str]) -> str:
+    """Of the rows alone, so that an open sheet stays the latest while no row comes or goes."""
+    return digest(ascii(sorted(keys)).encode())[:6]
+
+
 class TableLayout:
     """The rows and columns of the tables, found without holding any record's numbers.
 
@@ -103,7 +108,7 @@ class TableLayout:
         )
         self.names = _union(heading[3].split(",") for heading in ordered)
         self.slice_names = _union(heading[4].split(",") for heading in ordered)
-        self.edition = digest(ascii(sorted(self.keys)).encode())[:6]
+        self.edition = edition_of(self.keys)
 
     def write(
         self, folder: Path, record_of: Callable[[str], Record], before_replacing: Callable[[], None]
