@@ -1,6 +1,6 @@
 """Intervals and tests. Every interval is two-sided at 95%."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -98,24 +98,12 @@ def bootstrap_interval(
     statistic: Callable[[Floats], Floats], patient_ids: ArrayLike, seed: int = DEFAULT_SEED
 ) -> Estimate | None:
     """The percentile interval over patients, or None where the statistic is undefined."""
-    return bootstrap_intervals([statistic], patient_ids, seed)[0]
-
-
-def bootstrap_intervals(
-    statistics: Sequence[Callable[[Floats], Floats]], patient_ids: ArrayLike, seed: int
-) -> list[Estimate | None]:
-    """Several from the same draws, which cost more than any one statistic."""
     if not np.size(patient_ids):
-        return [None] * len(statistics)
-    draws = bootstrap_patients(
-        lambda weights: np.column_stack([each(weights) for each in statistics]), patient_ids, seed
-    )
-    return [
-        None
-        if np.isnan(values[0])
-        else Estimate(float(values[0]), *map(float, np.nanquantile(values[1:], TAILS)))
-        for values in draws.T
-    ]
+        return None
+    values = bootstrap_patients(statistic, patient_ids, seed)
+    if np.isnan(values[0]):
+        return None
+    return Estimate(float(values[0]), *map(float, np.nanquantile(values[1:], TAILS)))
 
 
 def holm(p_values: ArrayLike) -> Floats:
