@@ -86,6 +86,18 @@ def test_an_odds_ratio_is_what_that_change_does_to_the_score(model, table):
     assert by_name["smoking=current"].per == "against never"
 
 
+@pytest.mark.parametrize(("factor", "per"), [(1e-5, "0.0001"), (1000, "10000")])
+def test_a_very_small_or_large_unit_gets_a_readable_odds_ratio(model, table, factor, per):
+    per_year = odds_ratios(model.classifier.terms, model.clinical, rows_of(model, table))[0]
+    table = table.with_columns({"marker": (table.numbers("age") * factor).astype(str)})
+    settings = TrainingSettings("logistic", clinical=("marker", "sex", "smoking"))
+    other = fit_models([table], settings)[0].model
+    ratio = odds_ratios(other.classifier.terms, other.clinical, rows_of(other, table))[0]
+    assert ratio.per == f"per {per} units"
+    assert ratio.in_model == pytest.approx(per_year.in_model**10)
+    assert ratio.refitted.low == pytest.approx(per_year.refitted.low**10)
+
+
 def test_the_intervals_are_those_of_statsmodels(table):
     """From Logit(label, [1, age, male, former, current]).fit(cov_type="cluster") in 0.15."""
     model = fit_models([table.with_features([])], SETTINGS)[0].model

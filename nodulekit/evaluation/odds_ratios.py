@@ -37,9 +37,11 @@ def odds_ratios(terms: LinearTerms, facts: tuple[Fact, ...], rows: FeatureTable)
     fact_of, ratios = {term: fact for fact in facts for term in fact.terms}, []
     for index, name in enumerate(terms.names):
         scale = terms.scale[index]
-        if fact := fact_of.get(name):
-            step = 1 / scale
-            per = f"against {fact.categories[0]}" if fact.categories else "per unit"
+        if (fact := fact_of.get(name)) and fact.categories:
+            step, per = 1 / scale, f"against {fact.categories[0]}"
+        elif fact:
+            units = _readable_step(scale)
+            step, per = units / scale, "per unit" if units == 1 else f"per {units:g} units"
         elif terms.floors[index]:
             step, per = 1, f"per SD (times {2**scale:.3g})"
         else:
@@ -49,6 +51,11 @@ def odds_ratios(terms: LinearTerms, facts: tuple[Fact, ...], rows: FeatureTable)
         in_model = float(np.exp(step * terms.weights[index]))
         ratios.append(OddsRatio(name, per, in_model, refitted))
     return ratios
+
+
+def _readable_step(spread: float) -> float:
+    """One unit of a platelet count has an odds ratio of 1.00, and one of an ADC has 1e300."""
+    return 1.0 if 0.3 <= spread < 50 else float(10 ** np.round(np.log10(spread)))
 
 
 def _refit(columns: Floats, labels: NDArray[np.int64], patients: Texts) -> Floats:
