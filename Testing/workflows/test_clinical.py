@@ -170,3 +170,11 @@ def test_noise_does_not_add_to_a_clinical_model_that_is_below_chance(tmp_path):
     page = summary.report.read_text("utf-8")
     assert "overstates what the image adds" in page
     assert "changed the AUC by" not in page
+
+
+def test_table_one_gives_no_single_patients_values(tmp_path):
+    table = clinical_table(30)
+    train(table, tmp_path, FAMILIES[1], [("case_id", table.case_ids[0])], SERIAL)
+    rows = pd.read_csv(tmp_path / "figures" / "table1.csv", index_col=0)
+    assert rows["Test, all"].dropna().to_dict() == {"Nodules": 1, "Patients": 1}
+    assert rows["Training, all"].notna().all()

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nodulekit.features.roles import Role, column_key, role_of
-from nodulekit.features.table import LABELS, FeatureTable
+from nodulekit.features.table import LABELS, FeatureTable, Texts
 from nodulekit.imaging.volume import Floats
-from nodulekit.models.facts import Fact, cells_of, is_unknown
+from nodulekit.models.facts import PATIENTS_A_CATEGORY, Fact, cells_of, is_unknown
 from nodulekit.models.training_range import sizes_mm, thicknesses_mm
 from nodulekit.reports.findings import Findings
 from nodulekit.reports.page import number
@@ -34,9 +34,11 @@ class _Variable:
     values: Floats
     is_count: bool
 
-    def cell(self, rows: Mask) -> str:
-        if not len(known := self._known(rows)):
+    def cell(self, rows: Mask, patients: Texts) -> str:
+        """Empty for so few patients that it would give their own values."""
+        if len(set(patients[rows & ~np.isnan(self.values)])) < PATIENTS_A_CATEGORY:
             return ""
+        known = self._known(rows)
         if self.is_count:
             return f"{known.sum():.0f} ({known.mean():.0%})"
         return "{} ({} to {})".format(*map(_short, np.percentile(known, (50, 25, 75))))
@@ -77,7 +79,7 @@ def table_one(findings: Findings) -> tuple[list[str], list[list[str]]]:
     lines += [
         [
             each.heading,
-            *map(each.cell, groups.values()),
+            *(each.cell(rows, patients) for rows in groups.values()),
             *(each.difference(*p) for p in pairs.values()),
         ]
         for each in _variables(table, findings)
