@@ -87,8 +87,8 @@ def _harmonize_and_score(user, watch, study):
         slicer.util.selectModule("NoduleHarmonize")
         panel = slicer.util.getModuleWidget("NoduleHarmonize")
         assert not panel.ui.harmonizeButton.enabled
-    with watch.step("tick a box"):
-        user.click(panel.protocols.ui.unknownCheck, at=qt.QPoint(8, 8))
+    with watch.step("change an option"):
+        panel.protocols.ui.unknownCheck.checked = True  # The added nodule has no protocol.
     with watch.step("harmonize, and load the result"):
         user.click(panel.ui.harmonizeButton)
         user.wait_for_job(panel)

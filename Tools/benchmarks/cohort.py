@@ -74,6 +74,7 @@ def study_timings(study, size):
     out, batch = folder.with_name(f"{folder.name}-results"), ("--batch", "manufacturer", "contrast")
     for name, options in {
         "harmonize": (*batch, "--out", out / "harmonized"),
+        "train": ("--out", out / "model"),
         "predict": ("--out", out / "scores.csv"),
         "merge": ("--out", out / "merged"),
     }.items():

@@ -1,14 +1,11 @@
 """Start-up, box to score, training and reports, from Python and as commands."""
 
 import tempfile
-from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
 
 from nodulekit.cohort.case_batches import load_case
 from nodulekit.cohort.cases import read_cases
-from nodulekit.cohort.feature_tables import read_feature_table, write_feature_table
+from nodulekit.cohort.feature_tables import read_feature_table
 from nodulekit.models.model import Model
 from nodulekit.models.settings import MODEL_FAMILIES, TrainingSettings
 from nodulekit.parallel.tasks import Workers
@@ -53,31 +50,13 @@ def one_nodule(data, folder):
 def cohorts(data, folder):
     extract(data / "lidc" / "cases_with_masks.csv", folder / "study")
     table, out = read_feature_table(folder / "study"), folder / "model"
-    write_feature_table(ten_times(table), folder / "large")
     for family in MODEL_FAMILIES:
         settings = TrainingSettings(family)
         seconds = best_seconds(
             lambda s=settings: train(table, out, s, workers=SERIAL, overwrite=True), 2
         )
         yield Timing(f"train {family} from Python, 707 nodules", seconds, note="5 folds and report")
-        for name, rows in (("study", 707), ("large", 7070)):
-            seconds = command_seconds(
-                "train", folder / name, "--model", family, "--out", out, "--overwrite", repeats=1
-            )
-            yield Timing(f"`train --model {family}`, {rows:,} nodules", seconds)
-    for name, rows in (("study", 707), ("large", 7070)):
-        seconds = command_seconds(
-            "predict", folder / name, "--out", folder / f"{name}.csv", repeats=1
-        )
-        yield Timing(
-            f"`predict`, a table of {rows:,} nodules", seconds, note="with its validation report"
-        )
-
-
-def ten_times(table):
-    """Ten slightly different copies of each nodule, as other patients."""
-    large = table.rows(np.tile(np.arange(len(table)), 10))
-    copy = np.repeat(np.arange(10), len(table)).astype(str)
-    ids = {name: np.char.add(large.column(name), copy) for name in ("case_id", "patient_id")}
-    noise = np.random.default_rng(0).normal(1, 0.05, large.values.shape)
-    return replace(large.with_columns(ids), values=large.values * noise)
+        words = ("train", folder / "study", "--model", family, "--out", out, "--overwrite")
+        yield Timing(f"`train --model {family}`, 707 nodules", command_seconds(*words, repeats=1))
+    seconds = command_seconds("predict", folder / "study", "--out", folder / "s707.csv", repeats=1)
+    yield Timing("`predict`, a table of 707 nodules", seconds, note="with its validation report")
