@@ -112,3 +112,16 @@ def test_tables_and_charts_get_room_and_give_the_users_layout_back(scene):
     layout.SetViewArrangement(layout.SlicerLayoutOneUpRedSliceView)
     views.close_charts_and_tables(scene)
     assert layout.GetViewArrangement() == layout.SlicerLayoutOneUpRedSliceView
+
+
+def test_a_large_table_is_shown_by_its_first_rows_and_says_so(scene, monkeypatch):
+    monkeypatch.setattr(views, "MOST_CELLS_SHOWN", 4)
+    table = scene.AddNewNodeByClass("vtkMRMLTableNode")
+    tables.write_rows_to_node(table, ["id", "score"], [[name, 0.5] for name in "abcde"])
+    view = scene.AddNewNodeByClass("vtkMRMLTableViewNode")
+    views.show_table(table)
+    _, note, *rows = tables.rows_from_node(view.GetTableNode())
+    assert (note[0][:11], rows) == ("3 more rows", [["a", "0.5"], ["b", "0.5"]])
+    assert table.GetNumberOfRows() == 5
+    state.remove_node(table)
+    assert not scene.GetFirstNodeByClass("vtkMRMLTableNode")

@@ -12,6 +12,7 @@ Parsed = TypeVar("Parsed")
 
 PART = "nodulekit.part"
 """The role of a node that exists only for the one that refers to it."""
+PREVIEW = "nodulekit.preview"
 
 
 class SceneLogic:
@@ -103,7 +104,7 @@ def remove_node(node: Any) -> None:
         return
     parts = [
         node.GetNthNodeReference(role, index)
-        for role in ("display", "storage", "plotSeries", PART)
+        for role in ("display", "storage", "plotSeries", PART, PREVIEW)
         for index in range(node.GetNumberOfNodeReferences(role))
     ]
     release_from_editor(node)

@@ -8,7 +8,8 @@ import slicer
 import vtk
 
 from nodulekit.imaging.volume import UNIT_CORNERS, Floats
-from nodulekit.scene.state import PART, nodes_of
+from nodulekit.scene.state import PART, PREVIEW, nodes_of, referenced_node
+from nodulekit.scene.tables import write_rows_to_node
 
 LUNG_WINDOW_HU, LUNG_LEVEL_HU = 1500.0, -600.0
 AIR_BELOW_HU = -800.0
@@ -18,12 +19,28 @@ COMPARED = "nodulekit.compared"
 """Marks a slice view that shows another scan than the current one, and follows its twin."""
 LEAST_FIELD_MM, FIELD_IN_DIAMETERS, FIELD_3D_IN_DIAMETERS = 50.0, 2.5, 2.2
 BAR_NAMES = "nodulekit.barNames"
+MOST_CELLS_SHOWN = 15_000
 _watched_views: set[Any] = set()
 
 
 def show_table(table: Any) -> None:
     if view := _open_view(table.GetScene(), "vtkMRMLTableViewNode"):
-        view.SetTableNodeID(table.GetID())
+        view.SetTableNodeID(_shortened(table).GetID())
+
+
+def _shortened(table: Any) -> Any:
+    """Slicer's view makes an object for each cell, and would hang for minutes on a million."""
+    whole = table.GetTable()
+    count = MOST_CELLS_SHOWN // max(whole.GetNumberOfColumns(), 1)
+    if (left := whole.GetNumberOfRows() - count) <= 0:
+        return table
+    columns = [whole.GetColumn(place) for place in range(whole.GetNumberOfColumns())]
+    rows = [[column.GetValue(row) for column in columns] for row in range(count)]
+    rest = [f"{left:,} more rows are in the result's folder", *[""] * (len(columns) - 1)]
+    preview = referenced_node(table, PREVIEW, "vtkMRMLTableNode", f"{table.GetName()}, first rows")
+    preview.SetHideFromEditors(True)
+    preview.SetLocked(True)
+    return write_rows_to_node(preview, [column.GetName() for column in columns], [rest, *rows])
 
 
 def show_chart(chart: Any) -> None:
