@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import types
 import typing
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, Self
 
 from nodulekit.errors import InputError
@@ -13,7 +13,7 @@ DEFAULT_SEED = 0
 PAPER_PRESETS = ("screening-paper", "harmonization-paper")
 
 
-_type_hints = functools.cache(typing.get_type_hints)
+_type_hints: Callable[[type], dict[str, Any]] = functools.cache(typing.get_type_hints)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -116,7 +116,7 @@ def survey(
     columns = [name for name in ACQUISITION_COLUMNS if name in table.columns] + own
     settings = {column: _one_column(column, group, cut_points) for column in columns}
     counts = {column: protocol_counts(table, settings[column])[column] for column in columns}
-    shares = {}
+    shares: dict[str, float | None] = {}
     # Ranking the features is most of the work, and columns that have the same groups share it.
     for within in {each.group for each in settings.values()}:
         if tested := [c for c in columns if settings[c].group == within and len(counts[c]) > 1]:

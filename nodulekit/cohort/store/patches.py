@@ -9,7 +9,8 @@ import contextlib
 import itertools
 import os
 from collections.abc import Mapping, Sequence
-from typing import BinaryIO
+from pathlib import Path
+from typing import BinaryIO, Literal
 
 from nodulekit.cohort.store.files import StudyStore
 from nodulekit.cohort.store.records import Record, case_key
@@ -50,7 +51,7 @@ def _append_row(store: StudyStore, index: RowIndex, record: Record) -> bool:
     index.edition, index.next_position = edition, record.position + 1
     lines = lines_of(record, index, count + 1)
     with contextlib.ExitStack() as stack:
-        files = [stack.enter_context(when_free((store.folder / n).open, "r+b", 0)) for n in TABLES]
+        files = [stack.enter_context(_opened(store.folder / n, "r+b")) for n in TABLES]
         _require_untouched(store, index)
         files[0].seek(start := index.part(HEADER, 0).size)
         before, found, after = files[0].read(index.part(first, 0).size).rpartition(old)
@@ -83,7 +84,7 @@ def _replace_rows(store: StudyStore, index: RowIndex, records: Sequence[Record])
         new = {key: each[table] for key, each in lines.items()}
         if any(Part.of(line) != index.part(key, table) for key, line in new.items()):
             with atomic_path(store.folder / name) as draft, draft.open("wb") as target:
-                with when_free((store.folder / name).open, "rb") as source:
+                with _opened(store.folder / name, "rb") as source:
                     _copy_with(new, index, table, source, target)
                 _require_untouched(store, index)
             index.stamps = stamps_of(store.folder)
@@ -104,6 +105,11 @@ def _copy_with(
             size = sum(index.part(key, table).size for key in keys)
             for done in range(0, size, _BYTES_COPIED_AT_ONCE):
                 target.write(source.read(min(size - done, _BYTES_COPIED_AT_ONCE)))
+
+
+def _opened(path: Path, mode: Literal["rb", "r+b"]) -> BinaryIO:
+    """Unbuffered, so that a row is one write."""
+    return when_free(lambda: path.open(mode, buffering=0))
 
 
 def _require_untouched(store: StudyStore, index: RowIndex) -> None:

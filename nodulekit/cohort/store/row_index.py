@@ -88,7 +88,7 @@ class RowIndex:
 
     def describes(self, path: Path, unfinished: bytes) -> bool:
         """Whether features.csv has these rows, and at most the start of an `unfinished` one."""
-        with when_free(path.open, "rb") as file:
+        with when_free(lambda: path.open("rb")) as file:
             parts = (self.part(key, 0) for key in self.rows)
             is_same = all(Part.of(file.read(part.size)) == part for part in parts)
             return is_same and unfinished.startswith(file.read(len(unfinished) + 1))
