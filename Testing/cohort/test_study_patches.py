@@ -7,6 +7,7 @@ import pytest
 
 from nodulekit.cohort.store import patches
 from nodulekit.cohort.store.files import StudyStore
+from nodulekit.cohort.store.records import case_key
 from nodulekit.cohort.store.study import Study
 from nodulekit.errors import InputError
 from nodulekit.pipeline import analyze
@@ -125,3 +126,9 @@ def test_a_full_disk_leaves_no_part_of_a_row(study):
     assert "free space" in notice
     assert (shown(study)[1], "e" in study) == (before[1], True)
     assert study.publish().case_ids == list("abcde")
+
+
+def test_a_case_whose_damaged_record_was_deleted_comes_back_with_one_row(study):
+    (study.store.records_folder / f"{case_key('d')}.json").unlink()
+    assert add_ball(study, "d", 3) == ""
+    assert column(study.folder, "case_id") == list("abcd")

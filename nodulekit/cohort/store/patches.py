@@ -46,7 +46,8 @@ def _append_row(store: StudyStore, index: RowIndex, record: Record) -> bool:
     count, first = len(index.rows) - 1, index.keys[0]
     edition = edition_of([*index.keys, record.key])
     old, new = f"-{index.edition}-{count},".encode(), f"-{edition}-{count + 1},".encode()
-    if len(old) != len(new) or record.position != index.next_position:
+    has_old_row = case_key(record.case_id) in "".join(index.rows)  # Its record was deleted by hand.
+    if len(old) != len(new) or record.position != index.next_position or has_old_row:
         return False
     index.edition, index.next_position = edition, record.position + 1
     lines = lines_of(record, index, count + 1)
