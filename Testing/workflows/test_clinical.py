@@ -178,3 +178,12 @@ def test_table_one_gives_no_single_patients_values(tmp_path):
     rows = pd.read_csv(tmp_path / "figures" / "table1.csv", index_col=0)
     assert rows["Test, all"].dropna().to_dict() == {"Nodules": 1, "Patients": 1}
     assert rows["Training, all"].notna().all()
+
+
+def test_the_clinical_decision_curve_is_the_same_beside_any_family(tmp_path):
+    curves = []
+    for settings in FAMILIES[1:]:
+        out = tmp_path / settings.model
+        train(clinical_table(60), out, replace(settings, folds=2), workers=SERIAL)
+        curves.append(pd.read_csv(out / "figures" / "decision_curve.csv")["clinical"].tolist())
+    assert curves[0] == curves[1]

@@ -7,6 +7,7 @@ import numpy as np
 
 from nodulekit.evaluation.metrics import roc_points, weighted_sensitivities
 from nodulekit.evaluation.outcomes import Outcomes
+from nodulekit.evaluation.parts import CLINICAL
 from nodulekit.evaluation.probabilities import calibration_bins, net_benefit, predictive_values
 from nodulekit.evaluation.statistics import TAILS, Estimate, bootstrap_patients
 from nodulekit.evaluation.summary import Evaluation
@@ -123,7 +124,9 @@ def _decision_curve(stem: Path, evaluation: Evaluation) -> str:
     labels, is_probability = scored.table.labels, evaluation.calibration is not None
     curves = {}
     for name, own, _, colour in _models(evaluation):
-        known, risks = ~np.isnan(own.scores), own.scores if is_probability else own.positive
+        # The clinical model is logistic, and one threshold would make it look worse than it is.
+        risks = own.scores if is_probability or name.lower() == CLINICAL else own.positive
+        known = ~np.isnan(own.scores)
         curves[name] = net_benefit(labels[known], risks[known], PERCENTS), colour
     everyone = net_benefit(labels, np.ones(len(labels)), PERCENTS)
     numbers = {"threshold": PERCENTS, **{name.lower(): line for name, (line, _) in curves.items()}}
@@ -137,7 +140,7 @@ def _decision_curve(stem: Path, evaluation: Evaluation) -> str:
         axes.set_ylim(-0.15 * labels.mean(), 1.4 * labels.mean())
         axes.locator_params("y", nbins=5, steps=(1, 2, 5))
         axes.legend(loc="upper right", ncols=2)
-    source = "" if is_probability else " It uses the model's yes-or-no prediction."
+    source = "" if is_probability else " A score that is no probability counts as yes or no."
     return f"Decision curve, at this cohort's prevalence of {labels.mean():.1%}.{source}"
 
 
