@@ -178,6 +178,9 @@ def test_table_one_gives_no_single_patients_values(tmp_path):
     rows = pd.read_csv(tmp_path / "figures" / "table1.csv", index_col=0)
     assert rows["Test, all"].dropna().to_dict() == {"Nodules": 1, "Patients": 1}
     assert rows["Training, all"].notna().all()
+    predict(table.rows([0]), tmp_path / "one.csv", tmp_path / "model.json")
+    rows = pd.read_csv(tmp_path / "one.figures" / "table1.csv")
+    assert rows["Variable"].tolist() == ["Nodules", "Patients"]
 
 
 def test_the_clinical_decision_curve_is_the_same_beside_any_family(tmp_path):

@@ -84,7 +84,8 @@ def table_one(findings: Findings) -> tuple[list[str], list[list[str]]]:
         ]
         for each in _variables(table, findings)
     ]
-    return ["Variable", *groups, *pairs], lines
+    # The heading alone of an empty row could tell a patient's category.
+    return ["Variable", *groups, *pairs], [line for line in lines if any(line[1:])]
 
 
 def standardized_difference(one: Floats, other: Floats, is_share: bool) -> float | None:
