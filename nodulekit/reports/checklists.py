@@ -28,7 +28,8 @@ _ITEMS = {
     "Segmentation": ("19 20", "8 9 10", "9c"),
     "Image processing and features": ("21 22 23 24 25 26 27 28", "11 12 13", "7 9a 9b"),
     "Clinical variables": ("17", "", ""),
-    "Reliability of the features": ("31", "14 17", ""),
+    "Reliability of the features": ("31", "14", ""),
+    "Robustness of an end-to-end network": ("", "17", ""),
     "Missing data": ("29", "", "11"),
     "Class imbalance": ("30", "", "13"),
     "Scaling and selection of features": ("32 33", "15", "12b"),
@@ -150,7 +151,7 @@ def _on_data(findings: Findings) -> Iterator[tuple[str, ...]]:
 
 
 def _redundancy(findings: Findings) -> str:
-    is_selected = findings.model.settings.model == "lasso-svm"
+    is_selected = findings.model.classifier.lasso_coefficients()
     return "" if is_selected else "Check there whether redundant features were removed."
 
 
@@ -189,7 +190,7 @@ def _on_results(findings: Findings) -> Iterator[tuple[str, ...]]:
         has_parts or first.overall.size_auc,
         "The clinical, radiomic and combined models." if has_parts else "Size alone.",
         "" if has_parts else "Compare with a clinical model, or with Brock and Mayo.",
-        "The table has no size, and no clinical model was fitted.",
+        "No clinical model was fitted, and size alone has no AUC.",
     )
     yield "Comparison with a simple model", "", "Use the compare command with a logistic model."
     yield _either(
