@@ -31,7 +31,7 @@ class KernelRegression:
 def quantiles_of(values: Floats, shares: ArrayLike) -> Floats:
     """Of each column, at rising shares. `np.nanquantile` takes several times as long."""
     ordered = np.sort(np.ascontiguousarray(values.T))
-    places = np.outer(np.maximum((~np.isnan(ordered)).sum(axis=1) - 1, 0), shares)
+    places = np.outer(np.maximum((~np.isnan(ordered)).sum(axis=1) - 1, 0), np.array(shares))
     low, high = (np.take_along_axis(ordered, f(places).astype(int), 1) for f in (np.floor, np.ceil))
     return np.maximum.accumulate((low + (high - low) * (places % 1)).T)
 

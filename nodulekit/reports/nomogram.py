@@ -18,9 +18,9 @@ from nodulekit.reports.figures import BLUE, PAGE_INCHES, journal_figure, literal
 
 SCORES = np.array([0.001, 0.01, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999])
 # The width of one character, and the least gap between two labels, on the scale of 100 points.
-CHARACTER_POINTS, GAP_POINTS = 1.25, 1.0
+CHARACTER_POINTS, GAP_POINTS = 1.45, 1.8
 ROW_INCHES, CHARACTER_INCHES = 0.36, 0.062
-MOST_CHARACTERS = 44
+MOST_CHARACTERS = 36
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +72,7 @@ def write_nomogram(stem: Path, nomogram: Nomogram) -> None:
     most = sum(axis.points.max() for axis in nomogram.axes)
     totals = nomogram.totals_for(SCORES)
     ends = np.clip(totals[[0, -1]], 0, most)
-    steps = _round_ticks(*ends, most=10)
+    steps = _round_ticks(ends[0], ends[1], most=10)
     shown = (totals >= steps[0]) & (totals <= steps[-1])
     tens = np.arange(0, 101, 10.0)
 
@@ -85,9 +85,9 @@ def write_nomogram(stem: Path, nomogram: Nomogram) -> None:
         ("Total points", _written(steps), placed(steps)),
         ("Score", _written(SCORES[shown]), placed(totals[shown])),
     ]
-    names = [name if len(name) <= MOST_CHARACTERS else f"…{name[-43:]}" for name, _, _ in lines]
+    names = [_wrapped(name) for name, _, _ in lines]
     size = ROW_INCHES * len(lines) + 0.1, PAGE_INCHES
-    margins = (CHARACTER_INCHES * max(map(len, names)) + 0.1, 0.02)
+    margins = (CHARACTER_INCHES * max(map(len, "\n".join(names).splitlines())) + 0.1, 0.02)
     with journal_figure(stem, _numbers(nomogram), *size, margins=margins) as axes:
         strokes = []
         categories = [n for n, axis in enumerate(nomogram.axes, 1) if axis.scale == "category"]
@@ -159,6 +159,12 @@ def _of_number(terms: LinearTerms, index: int, low: float, high: float) -> Axis:
     read = np.log2(np.maximum(ticks, floor)) if floor else ticks
     log_odds = (read - terms.mean[index]) / terms.scale[index] * terms.weights[index]
     return Axis(terms.names[index], "log" if floor else "linear", _written(ticks), log_odds, 0)
+
+
+def _wrapped(name: str) -> str:
+    """A long name breaks at its last underscore, so that the filter's name stays whole."""
+    start, mark, end = name.rpartition("_")
+    return f"{start}{mark}\n{end}" if mark and len(name) > MOST_CHARACTERS else name
 
 
 def _round_ticks(low: float, high: float, most: int) -> Floats:
