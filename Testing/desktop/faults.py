@@ -149,6 +149,7 @@ def a_click_on_the_aorta(user):
     _check(user)
     user.click(user.ui.scoreButton) if user.ui.scoreButton.enabled else None
     assert not user.ui.verdict.text.endswith("suspicion")
+    _check(user)
     user.photograph(user.folder / "doubted.png")
     user.click(user.ui.confirmButton)
     _check(user)
