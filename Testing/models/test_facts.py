@@ -56,6 +56,11 @@ def test_cells_are_read_as_people_type_them(name, typed, meant):
     assert [each.rstrip(".") for each in as_read(name, typed.split("|"))] == meant.split("|")
 
 
+def test_a_range_is_rounded_beyond_the_youngest_and_the_oldest():
+    fact = Fact.of(column("age", ["76", "81", "92"]), "age")
+    assert (fact.low, fact.high) == (75, 95)
+
+
 def test_a_missing_value_takes_the_mean_of_the_rows_that_were_learned_from():
     fact = Fact.of(column("age", ["50", "70", ""]), "age")
     assert with_terms(column("Age", ["", "90"]), [fact]).values.tolist() == [[60], [90]]

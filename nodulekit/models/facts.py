@@ -223,7 +223,10 @@ def _key(word: str) -> str:
 
 
 def _rounded_outwards(low: float, high: float) -> tuple[float, float]:
-    digits = -math.floor(math.log10((high - low) / 2 or 1))
-    step = 10.0**-digits
+    """To a step of 1, 2 or 5 times a power of ten, the largest within half of the range."""
+    half = (high - low) / 2 or 1
+    digits = -math.floor(math.log10(half))
+    power = 10.0**-digits
+    step = power * max((n for n in (2, 5) if n * power <= half), default=1)
     low, high = math.floor(low / step) * step, math.ceil(high / step) * step
     return round(low, digits), round(high, digits)
