@@ -8,11 +8,11 @@ from scipy import special
 
 from nodulekit.evaluation.statistics import Z_95, Estimate, proportion
 from nodulekit.imaging.volume import Floats
+from nodulekit.models.penalized import fit_logistic
 
 MOST_BINS, FEWEST_NODULES_A_BIN = 8, 10
 # A score of exactly 0 or 1 has no log odds.
 SUREST = 1e-6
-NEWTON_STEPS, LONGEST_STEP = 100, 2.0
 
 
 @dataclass(frozen=True)
@@ -91,18 +91,11 @@ def _complement(share: Estimate) -> Estimate:
 
 def _last_coefficient(
     truth: np.ndarray, inputs: Floats, offset: Floats | float, owner: np.ndarray
-) -> Estimate | None:
-    """By Newton's method, with the sandwich variance over patients. None if it does not settle."""
-    coefficients = np.zeros(inputs.shape[1])
-    for _ in range(NEWTON_STEPS):
-        fitted = special.expit(inputs @ coefficients + offset)
-        inverse = np.linalg.pinv(inputs.T * (fitted * (1 - fitted)) @ inputs)
-        step = inverse @ inputs.T @ (truth - fitted)
-        if (longest := np.abs(step).max()) < 1e-9:
-            break
-        coefficients += step * min(1, LONGEST_STEP / longest)
-    else:
-        return None
+) -> Estimate:
+    """With the sandwich variance over patients."""
+    coefficients = fit_logistic(inputs, truth.astype(np.int64), 0, offset=offset)
+    fitted = special.expit(inputs @ coefficients + offset)
+    inverse = np.linalg.pinv(inputs.T * (fitted * (1 - fitted)) @ inputs)
     pulls = np.bincount(owner, inputs @ inverse[-1] * (truth - fitted))
     # Where scores are sure and right, the residuals show less variance than chance alone brings.
     variance = max(len(pulls) / (len(pulls) - 1) * (pulls**2).sum(), inverse[-1, -1])

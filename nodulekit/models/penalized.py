@@ -24,6 +24,7 @@ def fit_logistic(
     bounded: int = 0,
     lasso: float = 0,
     start: Floats | None = None,
+    offset: Floats | float = 0,
 ) -> Floats:
     """The weights with the least log loss plus `ridges * (weights - centres) ** 2 / 2`.
 
@@ -35,12 +36,12 @@ def fit_logistic(
 
     def loss(weights: Floats) -> float:
         penalty = pulls @ (weights - prior) ** 2 / 2 + costs @ weights
-        return float(log_losses(columns @ weights, labels).sum() + penalty)
+        return float(log_losses(columns @ weights + offset, labels).sum() + penalty)
 
     weights = np.zeros(columns.shape[1]) if start is None else start
     lowest = loss(weights)
     for _ in range(MOST_STEPS):
-        risks = probability(columns @ weights)
+        risks = probability(columns @ weights + offset)
         gradient = (risks - labels) @ columns + pulls * (weights - prior) + costs
         hessian = (columns.T * (risks * (1 - risks))) @ columns + np.diag(pulls + TOLERANCE)
         step = _newton_point(hessian, hessian @ weights - gradient, free) - weights
