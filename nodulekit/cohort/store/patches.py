@@ -109,8 +109,8 @@ def _copy_with(
 
 
 def _opened(path: Path, mode: Literal["rb", "r+b"]) -> BinaryIO:
-    """Unbuffered, so that a row is one write."""
-    return when_free(lambda: path.open(mode, buffering=0))
+    """Writing is unbuffered, so that a row is one write."""
+    return when_free(lambda: path.open("rb") if mode == "rb" else path.open(mode, buffering=0))
 
 
 def _require_untouched(store: StudyStore, index: RowIndex) -> None:
