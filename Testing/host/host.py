@@ -95,8 +95,6 @@ class Host:
         desktop = {"mrmlScene": self.scene, "app": wrap(self.app), "modules": self._core_modules()}
         for name, value in desktop.items():
             patch.setattr(slicer, name, value, raising=False)
-        # However busy the computer is, a panel then has its result when a click returns.
-        patch.setattr("nodulekit.panel.waiting.UNNOTICED_SECONDS", None)
         self._selector = qSlicerModuleSelectorToolBar()
         patch.setattr(slicer.util, "moduleSelector", lambda: wrap(self._selector))
         patch.setattr(slicer.util, "selectModule", self.open)
@@ -155,6 +153,8 @@ class Host:
         self._set_up(name, frame)
 
     def _set_up(self, name, frame):
+        # However busy the computer is, a panel then has its result when a click returns.
+        self._patch.setattr("nodulekit.panel.waiting.UNNOTICED_SECONDS", None)
         panel = self._panels[name] = getattr(sys.modules[name], f"{name}Widget")(wrap(frame))
         setattr(slicer.modules, f"{name}Widget", panel)
         panel.setup()
