@@ -76,6 +76,7 @@ CHANGES = {
     "stable": Code("129723006", "SCT", "No significant changes in the finding"),
     "shrinking": Code("19776001", "SCT", "Decrease in size"),
     "not found": Code("NOT-FOUND", PRIVATE, "Not found"),
+    "uncertain": Code("UNCERTAIN", PRIVATE, "Uncertain, may be new"),
 }
 LUNG_RADS = Code("RID50134", "RADLEX", "Lung-RADS assessment")
 CATEGORIES = {
