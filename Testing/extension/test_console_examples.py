@@ -29,5 +29,5 @@ def test_the_examples_run(host, tmp_path, monkeypatch, page, written):
 @pytest.mark.parametrize(("page", "logic"), PAGES.items())
 def test_every_call_is_documented(page, logic):
     calls = {name for name in vars(logic) if not name.startswith("_") and not name.endswith("Job")}
-    for_the_panel = {"comparison", "requiredResult"}
+    for_the_panel = {"comparison", "comparisonOf", "requiredResult"}
     assert calls - set(re.findall(r"`(\w+)\(", text_of(page))) <= for_the_panel
