@@ -4,7 +4,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nodulekit.cohort.store.study import Study, StudyCase
+from nodulekit.cohort.store.study import Study
+from nodulekit.cohort.store.study_case import StudyCase
 from nodulekit.cohort.tables.columns import checked_cells
 from nodulekit.errors import InputError
 from nodulekit.parallel.tasks import Workers

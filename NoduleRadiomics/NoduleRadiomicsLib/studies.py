@@ -14,7 +14,8 @@ from nodulekit.cohort.cases import Case
 from nodulekit.cohort.discovery.scene_cases import stored_scan
 from nodulekit.cohort.fingerprints import center_of
 from nodulekit.cohort.scene_nodules import Origin, StudyLink, voxels_key
-from nodulekit.cohort.store.study import CaseExistsError, Study, StudyCase
+from nodulekit.cohort.store.study import CaseExistsError, Study
+from nodulekit.cohort.store.study_case import StudyCase
 from nodulekit.cohort.tables.columns import checked_cells
 from nodulekit.errors import InputError
 from nodulekit.imaging.outline import Outline

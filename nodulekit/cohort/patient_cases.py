@@ -8,7 +8,8 @@ from pathlib import Path
 
 from nodulekit.cohort.cases import Case, cases_from_table
 from nodulekit.cohort.store.records import CORRECTED, Record
-from nodulekit.cohort.store.study import Study, StudyCase
+from nodulekit.cohort.store.study import Study
+from nodulekit.cohort.store.study_case import StudyCase
 from nodulekit.cohort.tables.files import FEATURES_FILE
 from nodulekit.cohort.tables.naming import UNNAMED, Naming, read_case_table
 from nodulekit.errors import InputError, NodulekitError

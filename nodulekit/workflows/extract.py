@@ -10,7 +10,8 @@ from nodulekit.cohort.cases import Case, cases_from_table
 from nodulekit.cohort.own_columns import fit_to_store
 from nodulekit.cohort.store.batch import StudyBatch
 from nodulekit.cohort.store.pending import compute
-from nodulekit.cohort.store.study import Study, StudyCase
+from nodulekit.cohort.store.study import Study
+from nodulekit.cohort.store.study_case import StudyCase
 from nodulekit.cohort.tables.columns import checked_cells, find_column, first_few
 from nodulekit.cohort.tables.files import CONTACT_SHEET_FILE
 from nodulekit.cohort.tables.naming import UNNAMED, Naming, read_case_table

@@ -10,7 +10,8 @@ import numpy as np
 
 from nodulekit.cohort.case_batches import Failure, LoadedCase, run_cases
 from nodulekit.cohort.store.pending import without_paths
-from nodulekit.cohort.store.study import Study, StudyCase
+from nodulekit.cohort.store.study import Study
+from nodulekit.cohort.store.study_case import StudyCase
 from nodulekit.cohort.tables.columns import first_few
 from nodulekit.cohort.tables.files import FEATURES_FILE, RECORDS_FOLDER
 from nodulekit.cohort.tables.ids import ROW_ID

@@ -19,7 +19,8 @@ from nodulekit.cohort.store.records import (
     checksum,
     digest,
 )
-from nodulekit.cohort.store.study import Study, StudyCase
+from nodulekit.cohort.store.study import Study
+from nodulekit.cohort.store.study_case import StudyCase
 from nodulekit.cohort.tables.columns import first_few
 from nodulekit.errors import InputError, NodulekitError
 from nodulekit.features.anchored_names import STEADY_DIAMETER

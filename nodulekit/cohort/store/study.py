@@ -1,6 +1,5 @@
 """A study: nodules with their outlines, labels and features. Needs only what Slicer bundles."""
 
-import base64
 import contextlib
 import dataclasses
 import itertools
@@ -19,6 +18,7 @@ from nodulekit.cohort.store.patches import patch_tables
 from nodulekit.cohort.store.records import CORRECTED, FIRST_ADDED, Record, Source, Values
 from nodulekit.cohort.store.row_index import RowIndex, stamps_of
 from nodulekit.cohort.store.sheet import Sheet
+from nodulekit.cohort.store.study_case import StudyCase
 from nodulekit.cohort.store.tables import TableLayout, table_of_records
 from nodulekit.cohort.tables.columns import checked_cells, first_few
 from nodulekit.cohort.tables.files import FEATURES_FILE, read_table_folder
@@ -38,40 +38,6 @@ RECORDS_HELD = 500
 
 class CaseExistsError(InputError):
     """The study has a case with this id, and replacing it was not asked for."""
-
-
-@dataclass(frozen=True, eq=False)
-class StudyCase:
-    """A case as the study holds it. `case` finds its scan and box, and has its ids and labels.
-
-    `results` has the measurements and flags. `outline_changed` says that the outline's file was
-    edited after they were computed. A case with a `failure` is in no table. `overruled` are the
-    results that a reader changed, and `named` the user's own columns that features.csv shows.
-    """
-
-    case: Case
-    results: dict[str, str]
-    outline_path: Path
-    corrected: bool
-    outline_changed: bool
-    failure: str
-    thumbnail: bytes
-    overruled: dict[str, str]
-    named: list[str]
-
-    @property
-    def case_id(self) -> str:
-        return self.case.case_id
-
-    @property
-    def outlined(self) -> Case:
-        """The case with the study's outline as its mask, so that nothing is outlined again."""
-        return self.case.with_mask(self.outline_path)
-
-    @property
-    def review(self) -> str:
-        """Why the outline deserves a look; empty if it does not, or if a person corrected it."""
-        return "" if self.corrected else self.results.get("review", "")
 
 
 KeptCases = dict[str, tuple[object, tuple[str, int, str], StudyCase]]
@@ -123,7 +89,7 @@ class Study:
             for record in self._with_edits(filter(None, [self.store.read(name)]), sheet):
                 stamp = None if sheet else (of_record, _stamp(self.store.masks, record.mask))
                 if record.values:
-                    found[name] = stamp, record.place, self._described(record)
+                    found[name] = stamp, record.place, StudyCase.of(record, self.store)
         if kept is not None:
             kept.clear()
             kept.update(found)
@@ -133,7 +99,7 @@ class Study:
     @long_step
     def case(self, case_id: str) -> StudyCase:
         sheet = None if self.store.untouched_index() else self._sheet_if_readable()
-        return self._described(self._record(case_id, sheet))
+        return StudyCase.of(self._record(case_id, sheet), self.store)
 
     def outline(self, case_id: str, scan: Volume | None = None) -> Outline:
         """The case's outline as it is stored, or aligned with `scan`."""
@@ -414,21 +380,6 @@ class Study:
         if sheet:
             sheet.take_edits(record)
         return record
-
-    def _described(self, record: Record) -> StudyCase:
-        assert record.values
-        corrected = bool(self.store.correction(record))
-        return StudyCase(
-            self.store.case(record),
-            record.results,
-            self.store.masks / record.mask,
-            corrected=corrected,
-            outline_changed=corrected and self.store.outline_changed(record),
-            failure=record.failure.cause if record.failure and not record.has_row else "",
-            thumbnail=base64.b64decode(record.values.thumbnail),
-            overruled=record.overruled,
-            named=record.named,
-        )
 
 
 def _stamp(*parts: Path | str) -> object:
