@@ -26,7 +26,8 @@ def main():
         getattr(importlib.import_module(f"Testing.desktop.{file}"), function)(user, **task)
         user.settle()
         ours = (each for name, each in sys.modules.items() if name.lower().startswith("nodule"))
-        assert all(Path(module.__file__).is_relative_to(code) for module in ours)
+        elsewhere = [each for each in ours if not Path(each.__file__).is_relative_to(code)]
+        assert not elsewhere, elsewhere
     except BaseException:
         user.photograph(folder / f"{name}.png")
         raise

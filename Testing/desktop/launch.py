@@ -42,6 +42,7 @@ def run_scenario(slicer, name, folder, screen=FULL_HD, seconds=600, installed=Fa
     ]
     with _screen(screen) as display, log.open("ab") as output:
         environment = os.environ | display | {"NODULEKIT_SCENARIO": json.dumps(task | options)}
+        environment.pop("PYTHONPATH", None)  # It could hide the installed extension.
         environment["XDG_CONFIG_HOME"] = str(folder / "settings")
         (runtime := folder / "runtime").mkdir(mode=0o700, exist_ok=True)
         environment.setdefault("XDG_RUNTIME_DIR", str(runtime))
