@@ -136,7 +136,9 @@ class Desk:
         self.do(("press", button), ("release", button))
 
     def drag(self, *points):
-        self.do(("move", points[0].x(), points[0].y()))
+        # As a hand would, it moves within the view first. Paint has no brush until then.
+        for short in (4, 0):
+            self.do(("move", points[0].x() - short, points[0].y()))
         self.do(("press", "left"))
         for point in points[1:]:
             self.do(("move", point.x(), point.y()))
