@@ -13,6 +13,14 @@ MOST_REASONS = 3
 SMALLEST_SHARE = 0.12
 # A rating under this reads as "none", and cannot be named as a finding.
 PRESENT_FROM = 1.95
+# The numbers of these would mean nothing to a reader.
+IN_WORDS = {
+    "nodule_steady_roundness": "round",
+    "nodule_steady_flatness": "spherical",
+    "nodule_steady_three_lobes": "triangular",
+    "nodule_steady_four_lobes": "angular",
+    "nodule_steady_irregularity": "irregular",
+}
 SHOWN_COLUMNS = (
     *("long_axis_mm", "short_axis_mm", "volume_mm3"),
     *("core_hu", "nodule_type", "calcification_pattern"),
@@ -64,6 +72,11 @@ def _finding(
             return "Lack of diffuse or central calcification", "those patterns are reassuring"
         pattern = shown["calcification_pattern"] or "diffuse or central"
         return f"{pattern.capitalize()} calcification", "that pattern is reassuring"
+    if words := IN_WORDS.get(name):
+        return (
+            feature.theme,
+            f"it is {'more' if value > typical else 'less'} {words} than is typical",
+        )
     try:
         if feature.theme == "Size":
             long, short, volume = (float(shown[column]) for column in SHOWN_COLUMNS[:3])
