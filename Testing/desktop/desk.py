@@ -24,6 +24,8 @@ NOT_OURS = (
     "XCB error: 3 (BadWindow)",
     # Its slice controllers, when a scene with two segmentations closes.
     "so per-segment subject hierarchy node cannot be created",
+    # Its Paint effect, if a view is drawn after the mouse enters it and before the mouse moves.
+    "Input port 0 of algorithm vtkTransformPolyDataFilter",
 )
 DOUBLE_CLICK_SECONDS = 0.5
 COMMAND = "cmd" if sys.platform == "darwin" else "ctrl"
@@ -136,9 +138,7 @@ class Desk:
         self.do(("press", button), ("release", button))
 
     def drag(self, *points):
-        # As a hand would, it moves within the view first. Paint has no brush until then.
-        for short in (4, 0):
-            self.do(("move", points[0].x() - short, points[0].y()))
+        self.do(("move", points[0].x(), points[0].y()))
         self.do(("press", "left"))
         for point in points[1:]:
             self.do(("move", point.x(), point.y()))
