@@ -136,6 +136,12 @@ def test_reasons_are_plain_words_and_never_cite_a_typical_value():
     )
 
 
+def test_a_shape_is_given_in_words_and_not_as_a_bare_ratio():
+    names, shown = ["nodule_steady_four_lobes"], dict.fromkeys(SHOWN_COLUMNS, "")
+    said = reasons(names, *np.array([[-1.0], [0.0136], [0.0331]]), shown)
+    assert said == ("Shape lowers the score: it is less angular than is typical",)
+
+
 @pytest.mark.parametrize("count", [8, 30, 500])
 def test_the_stored_model_holds_no_training_row(count):
     """No centre is nearer to a training nodule than to a nodule that the model never saw."""

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -37,12 +39,15 @@ def test_a_formula_that_is_slightly_off_is_caught_and_named(cases, capsys, monke
     assert "DIFFER" in out
 
 
-def test_a_study_is_verified_on_its_own_outlines_and_settings(cases, tmp_path):
+def test_a_study_is_verified_on_its_own_outlines_and_settings(cases, tmp_path, capsys):
     assert main(["extract", str(cases), "--out", str(tmp_path), "--bin-count", "1"]) == 0
     comparison = verify_cases(tmp_path)
     assert (comparison.agrees, comparison.nodules) == (True, 2)
     # With one grey level, every voxel equals its neighbours and NGTDM has nothing to round.
     assert comparison.largest["ngtdm"].relative == 0 < verify_cases(cases).largest["ngtdm"].relative
+    capsys.readouterr()
+    assert nodulekit("verify", tmp_path, "--voxel-size", "2") == 0
+    assert re.search(r"ngtdm +0\b", capsys.readouterr().out), "the study's bin count still holds"
 
 
 def test_a_case_that_cannot_be_read_is_named_and_the_rest_is_compared(cases, capsys):

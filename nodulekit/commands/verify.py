@@ -42,7 +42,9 @@ def run(options: Options, progress: Progress) -> Result:
             "to compare a feature table's harmonization with neuroCombat, add `batch=`."
         )
     listed = cases if cases.is_dir() else read_cases(cases, naming(options))
-    comparison = verify_cases(listed, extraction_settings(options), workers(options), progress)
+    comparison = verify_cases(
+        listed, extraction_settings(options, cases), workers(options), progress
+    )
     return Result(
         headline=tuple(comparison.lines()),
         failures=tuple((case, f"not compared: {cause}") for case, cause in comparison.failures),
