@@ -28,16 +28,14 @@ BUNDLED = {
     "5.12-mac": ("numpy==1.26.4", *NEWEST),
 }
 TEST_TOOLS = ("h5py", "hypothesis", "pytest", "slicer-core")
-TESTS = (
-    *("scene/test_*.py", "**/test_*logic*.py", "**/test_pipeline.py", "**/test_annotator*.py"),
-    *(
-        "test_numpy_names.py",
-        "test_threads.py",
-        "screening/test_dicom_output.py",
-        "evaluation/test_cross_validation.py",
-        "formats/test_*_v1.py",
-    ),
+CORE_TESTS = (
+    *("**/test_pipeline.py", "**/test_annotator*.py", "test_numpy_names.py", "test_threads.py"),
+    *("screening/test_dicom_output.py", "evaluation/test_cross_validation.py"),
+    "formats/test_*_v1.py",
 )
+LOGIC_TESTS = ("scene/test_*.py", "**/test_*logic*.py")
+# The logics meet 5.12's numpy in `make pytest`, and its Python and other packages in "5.12-mac".
+CORE_ONLY = ("5.12",)
 # scikit-learn announces in this way what it will remove.
 NO_DEPRECATED_CALLS = ("-W", "error::FutureWarning")
 
@@ -75,7 +73,8 @@ def prepare(release):
 
 
 def passes(release, options):
-    tests = sorted({path for pattern in TESTS for path in (CHECKOUT / "Testing").glob(pattern)})
+    patterns = CORE_TESTS + LOGIC_TESTS * (release not in CORE_ONLY)
+    tests = sorted({path for pattern in patterns for path in (CHECKOUT / "Testing").glob(pattern)})
     pytest = [
         prepare(release),
         "-m",
