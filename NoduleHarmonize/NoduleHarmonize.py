@@ -23,6 +23,6 @@ class NoduleHarmonize(ScriptedLoadableModule):
         help_text = _(
             "Features differ between scanners and protocols. Add your studies, tick the "
             "acquisition parameters to see how much they matter, and press Harmonize to remove "
-            "their effect with nested ComBat. The saved harmonizer applies to new cases."
+            "their effect. The saved harmonizer applies to new cases."
         )
         describe(parent, _("Nodule Harmonize"), help_text)

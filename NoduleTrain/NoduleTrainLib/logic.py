@@ -256,7 +256,7 @@ class NoduleTrainLogic(SceneLogic):
 
     def _nodule(self, nodule: SceneNodule | None) -> SceneNodule:
         if (nodule := nodule or self.currentNodule()) is None or nodule.is_gone:
-            raise InputError("there is no nodule; draw a box round one in Nodule Radiomics")
+            raise InputError("there is no nodule; mark one in Nodule Radiomics")
         return nodule
 
     def _job(

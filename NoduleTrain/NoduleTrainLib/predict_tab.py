@@ -73,7 +73,7 @@ class PredictTab:
         fill_choices(ui.noduleCombo, names)
         choose(ui.noduleCombo, nodule.node.GetID() if nodule else "")
         ui.noduleCombo.visible, ui.drawButton.visible = nodule is not None, nodule is None
-        no_nodule = "" if nodule else _("Draw a box round a nodule first.")
+        no_nodule = "" if nodule else _("Mark a nodule first.")
         if model and not model.extraction:
             no_nodule = _("This model was trained on a table alone, so it scores only tables.")
         panel.require(ui.scoreButton, no_model or no_nodule, ui.scoreHint)

@@ -279,8 +279,8 @@ class TrainTab:
             )
         if not has_patient_ids(table):
             return _(
-                "Some nodules have no patient id, so a patient could be both learned and tested. "
-                "Add the ids, or tick “Each row is another patient”."
+                "Some nodules have no patient id, so a patient could be on both sides of a split. "
+                "Add the ids, or tick “Each row is a different patient”."
             )
         if FAMILIES[self.family].reads_slices and table.slices is None:
             return _("A network reads features by slice, which only a study holds. Add a study.")

@@ -40,7 +40,7 @@ class NoduleTrainWidget(Panel):
         self.ui.tabs.currentIndex = COMPARE
 
     def train_with_repeats(self, folder: str) -> None:
-        """Open the Train tab with a least ICC, from what `robustness` wrote there."""
+        """Open the Train tab with a minimum ICC, from what `robustness` wrote there."""
         if not self.training.tables.sources():
             self.training.tables.set_sources(self.measuring.tables.sources()[:1])
         self.ui.iccSpin.value = self.ui.iccSpin.value or USUAL_MIN_ICC

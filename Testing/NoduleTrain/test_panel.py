@@ -235,7 +235,7 @@ def test_every_task_method_and_model_gives_options_that_its_command_takes(host, 
     ("columns", "task", "hint"),
     [
         ({"label": np.full(COUNT, "benign")}, "train", "needs both benign and malignant"),
-        ({"patient_id": None}, "train", "tick “Each row is another patient”"),
+        ({"patient_id": None}, "train", "tick “Each row is a different patient”"),
         ({"stage": None}, "study", "needs early and later scans"),
         ({"kvp": None, "manufacturer": None, "contrast": None}, "study", "No two protocols"),
         ({}, "search", "which only a study holds"),

@@ -23,7 +23,7 @@ OPTIONS = [
     inputs("cases", "CASES", "a study, or a case list"),
     *result_options("DIR", "for the maps, in one folder per case"),
     Option("features", str, "NAME", _FEATURES, count="+"),
-    Option("radius", int, "N", f"a window's reach in voxels (default: {DEFAULT_RADIUS})"),
+    Option("radius", int, "N", f"the window's radius in voxels (default: {DEFAULT_RADIUS})"),
     Option("only", str, "ID", "map only these cases", count="+"),
     *(option for option in EXTRACTION + ENGINE if not option.name.startswith(_NOT_FOR_MAPS)),
     *RUNNING,

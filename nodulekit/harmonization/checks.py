@@ -116,7 +116,7 @@ def outcome_warnings(raw: FeatureTable, harmonized: FeatureTable) -> list[str]:
     if negative.any():
         worst = sizes[negative.sum(axis=0).argmax()]
         warnings.append(
-            f"ComBat knows no bounds: {negative.any(axis=1).sum()} of {len(harmonized)} nodules "
+            f"After ComBat, {negative.any(axis=1).sum()} of {len(harmonized)} nodules "
             f"now have a negative shape feature, such as {worst}. Harmonized values are inputs "
             "for a model; take measurements from the raw table."
         )

@@ -47,7 +47,7 @@ class _FamilyClassifier(ClassifierMixin, BaseEstimator, ABC):
         """Fit to two classes, of which the later in sorted order (1, "malignant") is positive.
 
         X is an array or a data frame. `groups` gives each row's patient, so that inner folds never
-        split one. By default it is X's column patient_id, or else each row is another patient.
+        split one. By default it is X's column patient_id, or else each row is a different patient.
         """
         frame, labels = self._checked(X, reset=True), self._labels(y)
         if groups is None:

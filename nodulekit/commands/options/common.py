@@ -75,7 +75,9 @@ def table_options(metavar: str = "TABLE") -> list[Option]:
         JOIN_SHEET,
         row_filter("where", "keep only these rows"),
         Option("features", str, "COL", features, count="+"),
-        switch("rows_are_patients", "the table has no patient_id, and each row is another patient"),
+        switch(
+            "rows_are_patients", "the table has no patient_id, and each row is a different patient"
+        ),
         Option("keep_columns", str, "COL", own, count="+"),
     )
     return [inputs("tables", metavar, "study folders or tables", "+"), *reading, *NAMING]

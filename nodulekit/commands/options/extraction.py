@@ -17,7 +17,7 @@ from nodulekit.workflows.engines import read_parameter_file
 EXTRACTION = [
     PRESET,
     Option("settings", Path, "FILE", "start from a study's settings.json"),
-    choice("segmenter", METHODS, "outlines each box (default: learned)"),
+    choice("segmenter", METHODS, "outlines each mark (default: learned)"),
     Option("segmenter_weights", Path, "FILE", "made by train-segmenter"),
     *grouped(
         "3D features",
