@@ -10,7 +10,7 @@ from nodulekit.imaging.point import Mark
 from nodulekit.imaging.volume import Volume
 from nodulekit.models.model import Model
 from nodulekit.outputs import single_file
-from nodulekit.reports.dicom import without_source, write_dicom
+from nodulekit.reports.dicom.writing import without_source, write_dicom
 from nodulekit.reports.paragraph import findings_paragraph, latest_exams
 from nodulekit.reports.patient import write_patient_report
 from nodulekit.scene.analysis import assessed

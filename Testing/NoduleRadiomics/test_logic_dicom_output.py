@@ -4,7 +4,7 @@ import pytest
 
 from nodulekit.errors import InputError
 from nodulekit.imaging.box import Box
-from nodulekit.reports.dicom import write_dicom
+from nodulekit.reports.dicom.writing import write_dicom
 from nodulekit.scene.scans import scan_of
 from NoduleRadiomicsLib import patients
 from Testing.imaging import dicom_builders as dicom

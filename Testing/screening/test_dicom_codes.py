@@ -2,7 +2,7 @@ from pydicom.sr._concepts_dict import concepts
 from pydicom.sr.coding import Code
 
 from nodulekit.features.spellings import choices
-from nodulekit.reports import dicom_codes
+from nodulekit.reports.dicom import codes as dicom_codes
 from nodulekit.screening.lung_rads import NAMES
 
 

@@ -19,7 +19,7 @@ from nodulekit.imaging.outline import Outline
 from nodulekit.imaging.scan import read_scan
 from nodulekit.imaging.volume import Volume
 from nodulekit.pipeline import analyze
-from nodulekit.reports.dicom import dicom_files, without_source, write_dicom
+from nodulekit.reports.dicom.writing import dicom_files, without_source, write_dicom
 from nodulekit.screening.patient import Finding, Presence
 from nodulekit.segmentation.faults import Fault
 from Testing.imaging import dicom_builders as build

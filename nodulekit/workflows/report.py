@@ -18,7 +18,7 @@ from nodulekit.outputs import Outputs
 from nodulekit.parallel.tasks import Workers, run_tasks
 from nodulekit.pipeline import Assessment, ExtractionSettings, assess_nodule, extraction_of
 from nodulekit.progress import Progress, no_progress
-from nodulekit.reports.dicom import dicom_files, without_source, write_dicom
+from nodulekit.reports.dicom.writing import dicom_files, without_source, write_dicom
 from nodulekit.reports.paragraph import latest_lung_rads
 from nodulekit.reports.patient import write_patient_report
 from nodulekit.screening.judgement import JUDGEMENT_COLUMNS

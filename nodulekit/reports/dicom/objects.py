@@ -8,8 +8,8 @@ from pydicom.dataset import Dataset
 
 from nodulekit.imaging.dicom.segmentation import SERIES_NUMBER, PlacedSegment, segmentation
 from nodulekit.imaging.dicom.source import MAKER, Source, instance_arguments, uid_of
-from nodulekit.reports import dicom_codes as codes
-from nodulekit.reports.dicom_content import (
+from nodulekit.reports.dicom import codes
+from nodulekit.reports.dicom.content import (
     Entry,
     lung_rads_items,
     measurement_group,

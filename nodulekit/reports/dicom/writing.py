@@ -71,8 +71,8 @@ def _contents(
     # Slicer 5.10 has no highdicom until it is asked for, and loading it takes a second.
     from nodulekit.imaging.dicom.series import Series
     from nodulekit.imaging.dicom.source import Source, encoded, uid_of
-    from nodulekit.reports.dicom_content import Entry
-    from nodulekit.reports.dicom_objects import scan_objects
+    from nodulekit.reports.dicom.content import Entry
+    from nodulekit.reports.dicom.objects import scan_objects
 
     paths, person = dicom_files(folder, len(read.patient.exams)), None
     keys = _tracking_keys(read, sources)

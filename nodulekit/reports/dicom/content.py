@@ -12,7 +12,7 @@ from nodulekit import __version__
 from nodulekit.features.roles import is_confirmed
 from nodulekit.imaging.dicom.source import MAKER
 from nodulekit.pipeline import Nodule
-from nodulekit.reports import dicom_codes as codes
+from nodulekit.reports.dicom import codes
 from nodulekit.reports.paragraph import UNCONFIRMED
 from nodulekit.screening import sentences
 from nodulekit.screening.description import LARGEST_NODULE_MM, rounded

@@ -1,0 +1,1 @@
+"""A screening read as DICOM SEG and SR, for PACS."""
