@@ -7,12 +7,14 @@ PINNED = (
     *("harmonizeButton", "trainButton", "scoreButton", "cohortButton", "cohortCounts"),
     *("compareButton", "compareHeadline", "robustnessButton", "robustnessHeadline"),
 )
+# Main actions in NoduleTrain. NoduleRadiomics has lesser buttons of these names.
+NAMESAKES = {"scoreButton", "compareButton"}
 
 
 def check_in_view(user, panel):
     """The main action, the headline and a job's progress need no scrolling, and no text is cut."""
     controls = vars(panel.ui)
-    names = set(PINNED) - ({"scoreButton"} if panel.moduleName == "NoduleRadiomics" else set())
+    names = set(PINNED) - (NAMESAKES if panel.moduleName == "NoduleRadiomics" else set())
     pinned = [controls[name] for name in names & set(controls)]
     for control in [*pinned, panel.jobs.progress, panel.jobs.cancel_button, panel.jobs.message]:
         if control.visible:

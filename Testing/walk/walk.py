@@ -8,6 +8,7 @@ from nodulekit.cohort.store.study import Study
 from nodulekit.imaging.files.images import write_image
 from nodulekit.imaging.point import Point
 from nodulekit.pipeline import ExtractionSettings, analyze
+from nodulekit.scene.volumes import untransformed_volume
 from NoduleRadiomicsLib.follower import ct_scans
 from Testing.NoduleRadiomics.actions import box_cells, twins, write_cases
 from Testing.walk import agreement
@@ -52,7 +53,7 @@ class Walk:
             scan, boxes = twins(seed=number, diameter_mm=9 + 3 * number)
             path = folder / f"scan{number}.nrrd"
             write_image(scan, path, compress=False)
-            self.boxes[f"scan{number}"] = self.boxes[f"CT of P{number}"] = boxes
+            self.boxes[int(scan.array.sum())] = boxes  # A scan's name follows its patient id.
             for side, box in enumerate(boxes):
                 mark = Point(box.center_mm) if side else box
                 case = Case(f"P{number}-{side}", path, columns={"patient_id": f"P{number}"})
@@ -118,8 +119,7 @@ class Walk:
 
     def add(self):
         scan, before = self.scan, self.logic.nodules(self.scan)
-        boxes = next(b for name, b in self.boxes.items() if scan.GetName().startswith(name))
-        box = self.random.choice(boxes)
+        box = self.random.choice(self.boxes[int(untransformed_volume(scan).array.sum())])
         self.user.add(box) if self.random.random() < 0.4 else self.user.point_at(box.center_mm)
         assert {*self.logic.nodules(scan)} == {*before, self.nodule} != {*before}
         assert self.nodule.table is not None
