@@ -110,7 +110,7 @@ def test_a_reopened_scene_keeps_the_score_with_every_digit(logic, tmp_path):
 
 
 def test_without_a_nodule_or_with_a_wrong_file_the_error_says_what_to_do(logic, tmp_path):
-    with pytest.raises(InputError, match="draw a box round one"):
+    with pytest.raises(InputError, match="mark one in Nodule Radiomics"):
         logic.scoreNodule()
     (tmp_path / "other.json").write_text("{}")
     with pytest.raises(InputError, match="not a nodulekit model file"):

@@ -51,9 +51,8 @@ class FeaturesSection(Section):
         """The map is always that of the current outline. It would hide what is being painted."""
         nodule, feature = self.logic.currentNodule(), chosen(self.ui.mapChoice)
         is_wanted = feature and not is_editing and self.panel.follower.result_of(nodule)
-        say(
-            self.ui.mapNote, note := self._draw_map(nodule, feature) if nodule and is_wanted else ""
-        )
+        note = self._draw_map(nodule, feature) if nodule and is_wanted else ""
+        say(self.ui.mapNote, note)
         if note or not is_wanted:
             overlay.remove_overlay(self.logic.scene)
 
