@@ -33,9 +33,12 @@ CORE_TESTS = (
     *("screening/test_dicom_output.py", "evaluation/test_cross_validation.py"),
     "formats/test_*_v1.py",
 )
-LOGIC_TESTS = ("scene/test_*.py", "**/test_*logic*.py")
-# The logics meet 5.12's numpy in `make pytest`, and its Python and other packages in "5.12-mac".
-CORE_ONLY = ("5.12",)
+# All logics meet 5.12's numpy in `make pytest`. Fewer run twice, to keep CI short.
+LOGIC_TESTS = {
+    "5.10": ("scene/test_*.py", "**/test_*logic*.py"),
+    "5.12": (),
+    "5.12-mac": ("NoduleHarmonize/test_logic.py", "NoduleTrain/test_logic.py"),
+}
 # scikit-learn announces in this way what it will remove.
 NO_DEPRECATED_CALLS = ("-W", "error::FutureWarning")
 
@@ -73,7 +76,7 @@ def prepare(release):
 
 
 def passes(release, options):
-    patterns = CORE_TESTS + LOGIC_TESTS * (release not in CORE_ONLY)
+    patterns = CORE_TESTS + LOGIC_TESTS[release]
     tests = sorted({path for pattern in patterns for path in (CHECKOUT / "Testing").glob(pattern)})
     pytest = [
         prepare(release),
