@@ -68,10 +68,9 @@ def show_map(
     if getattr(node, "nodulekit_shows", None) != wanted:
         scan, settings = scan_of(nodule.volume).volume, result.settings
         # A parameter file's value for the voxels outside would be drawn over the scan.
-        parameters = settings.parameters and settings.parameters | {"voxelSetting": None}
-        values = feature_maps(
-            scan, result.outline, feature, radius, settings.features, parameters, progress
-        )[feature]
+        method = (radius, settings.features, settings.parameters)
+        maps = feature_maps(scan, result.outline, feature, *method, progress, outside=np.nan)
+        values = maps[feature]
         if np.isnan(values.array).all():
             raise InputError(f"{nodule.name} has too few voxels for this map; choose another")
         node = overlay.show_overlay(nodule.volume, values, feature.partition("_")[2])

@@ -95,13 +95,14 @@ def test_names_are_forgiving_and_mistakes_are_refused():
 
 
 def test_the_voxel_settings_of_a_parameter_file_are_followed_or_refused():
-    def mean(radius=None, **stated):
-        parameters = {"voxelSetting": stated}
-        maps = feature_maps(*nodule(noise(), lump()), "Mean", radius, parameters=parameters)
+    def mean(radius=None, outside=None, **stated):
+        given = {"parameters": {"voxelSetting": stated}, "outside": outside}
+        maps = feature_maps(*nodule(noise(), lump()), "Mean", radius, **given)
         return maps["firstorder_Mean"].array
 
     np.testing.assert_array_equal(mean(kernelRadius=1, initValue=0), np.nan_to_num(mean(1)))
     np.testing.assert_array_equal(mean(2, kernelRadius=1, initValue="nan"), mean())
+    np.testing.assert_array_equal(mean(outside=np.nan, kernelRadius=1, initValue=0), mean(1))
     with pytest.raises(InputError, match="maskedKernel"):
         mean(maskedKernel=False)
 

@@ -30,14 +30,18 @@ def feature_maps(
     settings: FeatureSettings | None = None,
     parameters: Mapping[str, Any] | None = None,
     progress: Progress = no_progress,
+    *,
+    outside: float | None = None,
 ) -> dict[str, Volume]:
     """Maps of the unfiltered scan, on the grid that the features use, and NaN outside the nodule.
 
     A window reaches `radius` voxels to each side. `parameters`, the content of a parameter file,
-    take the place of `settings`, and may give the radius and the value outside.
+    take the place of `settings`, and may give the radius and the value `outside`, unless
+    those are given here.
     """
     names = map_names(features)
-    radius, outside = window_of(radius, parameters)
+    radius, stated_outside = window_of(radius, parameters)
+    outside = stated_outside if outside is None else outside
     recipe = Recipe.of(parameters) if parameters else recipe_for(settings or FeatureSettings())
     scan, outline = squared(scan, outline)
     patch = prepared(scan, outline, recipe)
