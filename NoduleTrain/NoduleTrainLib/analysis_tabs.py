@@ -127,7 +127,7 @@ class CompareTab(_AnalysisTab):
     def shown(self, result: Result) -> tuple[str, list[str], list[list[str]]]:
         rows = [
             [
-                each.rows.replace(" minus ", "\n\N{MINUS SIGN} "),
+                f"{each.rows}\n\N{MINUS SIGN} {each.minus}" if each.minus else each.rows,
                 str(each.nodules),
                 with_interval(each).replace(" ", "\n", 1),
             ]
@@ -135,7 +135,7 @@ class CompareTab(_AnalysisTab):
         ]
         differences = [each for each in result.figures if each.name != "auc"]
         first = (differences or result.figures)[0]
-        headline = _("{name}: AUC {value}.").format(name=first.rows, value=with_interval(first))
+        headline = _("{name}: AUC {value}.").format(name=first.title, value=with_interval(first))
         return headline, ["", _("Nodules"), _("AUC (95% interval)")], rows
 
 

@@ -48,22 +48,20 @@ def run(options: Options, progress: Progress) -> Result:
         **common.protection(options),
     )
     found = summary.comparison
-    rows = [(each.name, found.nodules(each), "auc", found.aucs[each.name]) for each in found.scores]
-    rows += [
-        (f"{pair.first} minus {pair.second}", pair.nodules, "auc_difference", pair.difference)
-        for pair in found.pairs
-    ]
-    total, width = len(found.labels), max(len(name) for name, *_ in rows)
+    rows = [(one.name, "", found.nodules(one), found.aucs[one.name]) for one in found.scores]
+    rows += [(pair.first, pair.second, pair.nodules, pair.difference) for pair in found.pairs]
+    figures = tuple(
+        Figure("compare", name, count, "auc_difference" if minus else "auc", *each.three, minus)
+        for name, minus, count, each in rows
+    )
+    total, width = len(found.labels), max(len(figure.title) for figure in figures)
     lines = (
-        f"  {name:{width}}  {estimate:{'.3f' if kind == 'auc' else '+.3f'}}"
-        + f" on {nodules} nodules" * (nodules < total)
-        for name, nodules, kind, estimate in rows
+        f"  {figure.title:{width}}  {estimate:{'+.3f' if minus else '.3f'}}"
+        + f" on {count} nodules" * (count < total)
+        for figure, (_, minus, count, estimate) in zip(figures, rows, strict=True)
     )
     return Result(
-        figures=tuple(
-            Figure("compare", name, nodules, kind, each.value, each.low, each.high)
-            for name, nodules, kind, each in rows
-        ),
+        figures=figures,
         headline=(f"AUCs on the same {total} nodules, with 95% intervals:", *lines),
         notes=summary.notes,
         report=str(summary.report),

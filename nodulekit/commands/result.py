@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from nodulekit.settings import Settings
 
@@ -22,7 +22,8 @@ class Figure(Settings):
     """One figure with its 95% interval.
 
     `evaluation` is as metrics.json names it, or "study". `rows` is "early" or "all", or an arm of
-    the study, whose figures are means over trials and have no count of `nodules`.
+    the study, whose figures are means over trials and have no count of `nodules`. In a comparison,
+    `rows` names a result, and `minus` the one that a difference subtracts from it.
     """
 
     evaluation: str
@@ -32,6 +33,15 @@ class Figure(Settings):
     value: float
     low: float
     high: float
+    minus: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"{self.rows} minus {self.minus}" if self.minus else self.rows
+
+    def to_dict(self) -> dict[str, Any]:
+        """Only a comparison's table has the column `minus`."""
+        return {name: value for name, value in vars(self).items() if name != "minus" or value}
 
 
 @dataclass(frozen=True)
@@ -90,7 +100,7 @@ def evaluated(*evaluations: "Evaluation | None") -> Result:
         if performance and (estimate := getattr(performance, name))
     )
     of_parts = (
-        Figure(each.kind, "all", part.performance.nodules, name, found.value, found.low, found.high)
+        Figure(each.kind, "all", part.performance.nodules, name, *found.three)
         for each in made
         for key, part in each.parts.items()
         for name, found in ((f"{key}_auc", part.performance.auc), (f"auc_minus_{key}", part.gain))

@@ -22,14 +22,16 @@ class Estimate:
     low: float
     high: float
 
+    @property
+    def three(self) -> tuple[float, float, float]:
+        return self.value, self.low, self.high
+
     def __format__(self, layout: str) -> str:
         """A narrow interval gets more decimals, so that it never reads as no interval at all."""
         sign, _, rest = (layout or ".3f").partition(".")
         first, kind = int(rest[:-1]), rest[-1]
         for digits in range(first, first + 4):
-            value, low, high = (
-                f"{each:{sign}.{digits}{kind}}" for each in (self.value, self.low, self.high)
-            )
+            value, low, high = (f"{each:{sign}.{digits}{kind}}" for each in self.three)
             if low != high or self.low == self.high:
                 break
         return f"{value} ({low} to {high})"
