@@ -55,7 +55,7 @@ def nodule_section(
     return tag(
         "section.nodule",
         # A printed sheet must say whose it is.
-        tag("p.sheet", ", ".join(filter(None, [patient_id, scan_name(read, reading.exam)]))),
+        tag("p.whose", ", ".join(filter(None, [patient_id, scan_name(read, reading.exam)]))),
         tag("h2", f"{unless_path(reading.finding.nodule_id)}: {heading}"),
         [tag("p.warning", each) for each in warnings_of(reading)],
         tag("div.views", _figures(reading, history)),
