@@ -7,6 +7,7 @@ from scipy.spatial.distance import pdist
 from scipy.spatial.transform import Rotation
 
 from nodulekit.imaging.outline import Outline
+from nodulekit.imaging.simulation import SimulatedProtocol, carried_outline
 from nodulekit.imaging.volume import Volume
 from nodulekit.phantoms.scan import make_phantom
 from nodulekit.phantoms.settings import PhantomSettings
@@ -83,6 +84,14 @@ def test_a_part_solid_phantom_gives_the_size_of_its_core(scanner, diameter_mm):
 
 def test_a_small_solid_nodule_on_thick_slices_is_still_solid():
     assert measured(diameter_mm=5, scanner="C").nodule_type == "solid"
+
+
+@pytest.mark.parametrize(("hu", "kind"), [(-100, "solid"), (-600, "non-solid")])
+def test_the_type_is_the_same_wherever_5_mm_slices_cut_a_5_mm_nodule(hu, kind):
+    scan, outline = ellipsoid((5, 5, 5), hu=hu)
+    for seed in range(8):
+        thick = SimulatedProtocol(thickness_mm=5, blur_mm=0.5).apply(scan, seed)
+        assert measure(thick, carried_outline(outline, scan, thick)).nodule_type == kind
 
 
 @pytest.mark.parametrize("hu", [-650, -400])

@@ -6,6 +6,7 @@ python -m Tools.validation.ready_model FOLDER
 import functools
 import os
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,7 @@ from nodulekit.models.model import FIRST_READY_MODEL, READY_MODEL, Model
 from nodulekit.models.settings import TrainingSettings
 from nodulekit.pipeline import extraction_of
 from nodulekit.segmentation.measurements import measure
-from Tools.ready_model.changes import AS_IT_IS, CLICK, SPECK, VIEWS, outlined
+from Tools.ready_model.changes import AS_IT_IS, CLICK, SPECK, THICK, VIEWS, outlined
 from Tools.ready_model.method import Seen, out_of_fold
 from Tools.ready_model.nodules import rated_nodules
 
@@ -169,6 +170,15 @@ def print_findings(nodules, pairs):
         print_agreement(name, nodules, found, of_ratings, kappa)
 
 
+def print_changed_types(usual, thick):
+    types = [
+        [measure(*pair).nodule_type for pair in both]
+        for both in zip(usual, thick, strict=True)
+        if all(both)
+    ]
+    print("\ntypes on thin and on thick slices:", Counter(map(tuple, types)))
+
+
 def main(data, folder):
     training, held_out = (rated_nodules(data, each) for each in (False, True))
     models = {name: Model.load(name) for name in (READY_MODEL, FIRST_READY_MODEL)}
@@ -191,6 +201,7 @@ def main(data, folder):
     pairs = outlined(held_out, AS_IT_IS, segmenter, folder)
     print_aucs(held_out, usual | {"size alone": Seen.of(pairs).long_axis_mm})
     print_findings(held_out, pairs)
+    print_changed_types(pairs, outlined(held_out, THICK, segmenter, folder))
 
     print("\nIn five folds of the training patients")
     seen = {view: Seen.of(outlined(training, view, segmenter, folder)) for view in VIEWS}

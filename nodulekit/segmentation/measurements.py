@@ -13,6 +13,8 @@ from nodulekit.segmentation.regions import Mask, largest_component
 NODULE_TYPES = ("solid", "part-solid", "non-solid")
 # Lung dilutes a small nodule throughout, so the HU that count as solid rise with its diameter.
 SOLID_CORE_HU, AT_DIAMETERS_MM, SOLID_SHARE = (-500.0, -300.0), (5.0, 10.0), 0.7
+THIN_SLICE_MM = 2.5
+"""The limits hold for slices up to this thickness. What a thicker slice dilutes is given back."""
 SOLID_PART_HU, SOLID_PART_BLUR_MM = -350.0, 0.5
 LEAST_SOLID_MM = 2.5
 # In ground glass this faint, a dense streak is a vessel unless it outlasts a broad blur.
@@ -144,10 +146,12 @@ def _solid_component(
     The limits were chosen on LIDC-IDRI's ratings, and beat limits on the estimated solidity.
     """
     mask = outline.array
+    diameter_mm = 2 * np.sqrt(mask[level].sum() * outline.spacing_mm[:2].prod() / np.pi)
+    if (extra_mm := round(outline.spacing_mm[2], 3) - THIN_SLICE_MM) > 0:
+        hu = hu + (hu - CAVITY_HU) * extra_mm / diameter_mm
     rim_pixels = max(1, round(RIM_MM / outline.spacing_mm[:2].mean()))
     core = hu[level][depth > min(rim_pixels, depth.max() - 1)]
     tissue = core[core > CAVITY_HU]
-    diameter_mm = 2 * np.sqrt(mask[level].sum() * outline.spacing_mm[:2].prod() / np.pi)
     solid_hu = np.interp(diameter_mm, AT_DIAMETERS_MM, SOLID_CORE_HU)
     if len(tissue) and (tissue >= solid_hu).mean() >= SOLID_SHARE:
         return "solid", 0.0
