@@ -33,6 +33,11 @@ def doubled(scan, outline):
     return Volume(hu, scan.ijk_to_lps), Outline(mask, scan.ijk_to_lps)
 
 
+def touching(scan, outline):
+    """As `doubled`, with the mirror at the outline's last column, so that the two nodules touch."""
+    return doubled(*cut(scan, outline, 1, axis=0))
+
+
 def cut(scan, outline, share, axis=2):
     """The scan ends after this share of the outline's length."""
     outline, stop = outline.tight(), scan.size

@@ -24,6 +24,7 @@ from nodulekit.segmentation.faults import Fault
 from nodulekit.segmentation.given import IN_PIECES, NO_GEOMETRY, SPUR, STRAYS, checked
 from nodulekit.segmentation.measurements import measure
 from nodulekit.segmentation.scan_checks import scan_faults
+from nodulekit.segmentation.segment import TWO_NODULES
 from nodulekit.workflows.extract import extract
 from nodulekit.workflows.predict import predict
 from Testing.imaging.shapes import assert_same, stored_as
@@ -218,6 +219,11 @@ def test_a_mask_from_a_bare_array_is_laid_on_the_scan_or_refused():
     assert mirrored.faults == (Fault.MISPLACED,)
     with pytest.raises(InputError, match="bare array"):
         nodulekit.analyze(scan, sitk.GetImageFromArray(array.T))
+
+
+@pytest.mark.parametrize("diameter_mm", [6, 15])
+def test_two_touching_nodules_in_one_outline_are_flagged(diameter_mm):
+    assert checked(*spoilt.touching(*ball(diameter_mm)))[0].review == (TWO_NODULES,)
 
 
 def test_a_case_list_a_study_and_its_table_withhold_the_same_predictions(tmp_path):

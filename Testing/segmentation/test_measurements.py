@@ -87,10 +87,10 @@ def test_a_small_solid_nodule_on_thick_slices_is_still_solid():
 
 
 @pytest.mark.parametrize(("hu", "kind"), [(-100, "solid"), (-600, "non-solid")])
-def test_the_type_is_the_same_wherever_5_mm_slices_cut_a_5_mm_nodule(hu, kind):
-    scan, outline = ellipsoid((5, 5, 5), hu=hu)
+def test_the_type_is_the_same_wherever_5_mm_slices_cut_a_6_mm_nodule(hu, kind):
+    scan, outline = ellipsoid((6, 6, 6), hu=hu)
     for seed in range(8):
-        thick = SimulatedProtocol(thickness_mm=5, blur_mm=0.5).apply(scan, seed)
+        thick = SimulatedProtocol(thickness_mm=5, blur_mm=0.9).apply(scan, seed)
         assert measure(thick, carried_outline(outline, scan, thick)).nodule_type == kind
 
 

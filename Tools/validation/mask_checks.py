@@ -127,6 +127,7 @@ def main(data):
     )
     marks(pairs)
     share("two nodules", [Fault.SEVERAL in checked(*spoilt.doubled(*each))[1] for each in pairs])
+    share("touching", [bool(checked(*spoilt.touching(*each))[0].review) for each in pairs])
     misplaced(data, pairs)
     spoilt_scans(pairs)
 

@@ -17,8 +17,9 @@ from nodulekit.imaging.small_arrays import grown
 from nodulekit.imaging.volume import Floats, Integers, Volume
 from nodulekit.segmentation.faults import Fault
 from nodulekit.segmentation.placement import DISTINCT_HU, Placement
+from nodulekit.segmentation.plausibility import find_waist
 from nodulekit.segmentation.regions import ALL_NEIGHBOURS, Mask, largest_component
-from nodulekit.segmentation.segment import Segmentation
+from nodulekit.segmentation.segment import TWO_NODULES, Segmentation
 
 STRAYS = "stray marks in the outline were left out"
 NO_GEOMETRY = "the mask lacks the scan's geometry, and was laid on it voxel for voxel"
@@ -60,6 +61,8 @@ def checked(scan: Volume, drawn: Outline) -> tuple[Segmentation, tuple[Fault, ..
     has_lost = bool(np.count_nonzero(outline.array) < np.count_nonzero(drawn.array))
     review += (STRAYS,) * (has_lost and len(nodules) == 1) + (IN_PIECES,) * is_in_pieces
     review += (SPUR,) * (not is_in_pieces and bool(_beyond_body_mm(outline).max() > SPUR_MM))
+    if not is_in_pieces and (waist := find_waist(ordered, outline)) and waist.is_clear:
+        review += (TWO_NODULES,)
     faults = (Fault.SEVERAL,) * (len(nodules) > 1)
     return Segmentation(align(outline, scan) if has_lost else drawn, review), faults
 

@@ -77,6 +77,9 @@ def find_waist(scan: Volume, outline: Outline) -> Waist | None:
     radius_mm = (3 / 4 / np.pi * outline.array.sum() * outline.voxel_mm3) ** (1 / 3)
     sigma = np.round(BLUR_PER_RADIUS * radius_mm / grid.spacing_mm[::-1], 4)
     blurred = ndimage.gaussian_filter(tissue, sigma, mode="constant")
+    is_peak = (blurred == ndimage.maximum_filter(blurred, 3)) & (blurred > blurred.max() / 2)
+    if np.count_nonzero(is_peak) < 2:  # As in most nodules, which spares them the search.
+        return None
     for level in np.linspace(0.1, 0.95, 18) * blurred.max():
         labels, count = ndimage.label(blurred > level, ALL_NEIGHBOURS)
         if count < 2:
