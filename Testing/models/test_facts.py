@@ -76,6 +76,10 @@ def test_a_missing_value_takes_the_mean_of_the_rows_that_were_learned_from():
         ("cea", ["1.5", "2", "7", "<0.5"], "cea cannot be '<0.5' in case 3"),
         ("who", ["Ann Lee", "Bo Ek", "Cy Oh", "Di Wu"], "at least two categories"),
         ("number", ["4411872", "4411990", "5120034"], "looks like an identifier"),
+        ("Hospital no.", ["441187", "129900", "512003"], "looks like an identifier"),
+        ("chart", ["100231", "100232", "100417"], "looks like an identifier"),
+        ("seen", ["19870102", "20041130", "20210719"], "looks like an identifier"),
+        ("chart", ["004411", "001299", "051200"], "looks like an identifier"),
         ("record_id", ["1", "2", "3"], "looks like an identifier"),
         ("weight", [f"{60 + row % 20} kg" for row in range(60)], "without their unit"),
         ("sex", ["F", "f", "female"], "at least two categories"),
@@ -85,6 +89,19 @@ def test_a_missing_value_takes_the_mean_of_the_rows_that_were_learned_from():
 def test_a_column_that_cannot_be_learned_is_refused_by_name(name, cells, said):
     with pytest.raises(InputError, match=said):
         with_clinical(column(name, cells), [name])
+
+
+@pytest.mark.parametrize(
+    "counts",
+    [
+        ["151000", "243000", "412000"],
+        ["151234", "243917", "412006"],
+        ["4500000", "5120000"],
+    ],
+)
+def test_a_large_count_is_a_number_and_no_identifier(counts):
+    table, names, _ = with_clinical(column("cells", counts), ["cells"])
+    assert set(Fact.of(table, names[0]).read(table)[0][:, 0]) == set(map(float, counts))
 
 
 @pytest.mark.parametrize("name", ["Patient ID", "label", "scan_date", "original_glcm_Contrast"])

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nodulekit.cohort.tables.columns import find_column, first_few
+from nodulekit.cohort.tables.ids import is_id_heading
 from nodulekit.errors import InputError
 from nodulekit.features.roles import CLINICAL_COLUMNS, clinical_key, column_key
 from nodulekit.features.table import FeatureTable
@@ -16,7 +17,12 @@ from nodulekit.models.facts import PATIENTS_A_CATEGORY, Fact, as_columns, cells_
 
 MOST_CATEGORIES = 12
 _NAMES_AN_ID = re.compile(r"(?i)(^|[\W_])(u?id|mrn|ssn|accession|date)($|[\W_])|(?-i:[a-z]I[dD]$)")
-_LONG_CODE = re.compile(r"\d{6,}(\.0)?|0\d{3,}")
+_NAMES_A_CODE = re.compile(r"(?i)(^|[\W_])(no|nr|num|number|code)\W*$")
+_LONG_NUMBER = re.compile(r"\d{6,}(\.0)?|0\d{3,}")
+# A count of platelets has six digits. No measurement has seven that matter, or leads with a zero.
+_CODE = re.compile(r"0\d+|\d{6,}[1-9]0*(\.0)?")
+# Running numbers lie within this share of each other.
+SPREAD_OF_CODES = 0.05
 _UNKNOWN_CODES = (-9999, -999, -99, -9, -1, 99, 999, 9999)
 # A high code is this many times the largest other value.
 CODE_FROM_TIMES = 4
@@ -48,8 +54,7 @@ def _checked(table: FeatureTable, name: str) -> list[str]:
     fact = Fact.of(table, name)
     values, unread = fact.read(table)
     filled = [cell for cell in table.cells(name).tolist() if cell]
-    is_code = filled and all(map(_LONG_CODE.fullmatch, filled)) and not fact.categories
-    if is_code or _NAMES_AN_ID.search(name):
+    if (_are_codes(name, filled) and not fact.categories) or _NAMES_AN_ID.search(name):
         raise InputError(
             f"{table.source}: {name} looks like an identifier or a date, which a model must not "
             "learn or store; leave it out of `clinical=`"
@@ -82,6 +87,18 @@ def _checked(table: FeatureTable, name: str) -> list[str]:
     if missing := int(np.isnan(values[:, 0]).sum()) - len(odd):
         notes.append(f"{name} is missing for {missing} of {len(table)} nodules.")
     return notes
+
+
+def _are_codes(name: str, cells: Sequence[str]) -> bool:
+    if not (cells and all(map(_LONG_NUMBER.fullmatch, cells))):
+        return False
+    numbers = np.array(cells, dtype=np.float64)
+    return bool(
+        _NAMES_A_CODE.search(name)
+        or is_id_heading(name)
+        or sum(bool(_CODE.fullmatch(cell)) for cell in cells) > len(cells) / 2
+        or 0 < np.ptp(numbers) < SPREAD_OF_CODES * numbers.max()
+    )
 
 
 def _coded_unknown(values: Floats) -> NDArray[np.int64]:
