@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nodulekit.cohort.feature_tables import TableSource, read_feature_table, write_feature_table
+from nodulekit.cohort.feature_tables import TableSource, read_feature_table
 from nodulekit.cohort.tables.columns import id_for_path
+from nodulekit.cohort.tables.files import write_feature_table
 from nodulekit.errors import InputError
 from nodulekit.features.table import FeatureTable, SliceTable
 

@@ -9,7 +9,7 @@ import pytest
 
 from nodulekit.cohort.feature_tables import TableSource, read_feature_table
 from nodulekit.cohort.tables.csv_files import read_rows
-from nodulekit.cohort.tables.filters import matches
+from nodulekit.cohort.tables.filters import selected
 from nodulekit.commands.options.harmonization import HARMONIZATION
 from nodulekit.commands.options.reading import read_options
 from nodulekit.errors import InputError
@@ -86,7 +86,7 @@ def test_comparisons_agree_with_pythons_own():
     for limit in random.choice(sorted(set(sizes))[1:-1], 10):
         for sign, name in tests.items():
             expected = [getattr(operator, name)(size, limit) for size in sizes]
-            assert matches(table, [f"long_axis_mm{sign}{limit}"]).tolist() == expected
+            assert selected(table, [f"long_axis_mm{sign}{limit}"], "where")[0].tolist() == expected
 
 
 @pytest.mark.parametrize("text", ["kvp!=120", "kvp<=120", "kvp>=120", "kvp==120", "!kvp=120"])

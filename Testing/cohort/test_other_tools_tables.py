@@ -10,7 +10,8 @@ import pytest
 
 import nodulekit
 from nodulekit.cohort.cases import read_cases
-from nodulekit.cohort.feature_tables import Naming, TableSource, read_feature_table
+from nodulekit.cohort.feature_tables import TableSource, read_feature_table
+from nodulekit.cohort.tables.naming import Naming
 from nodulekit.errors import InputError
 from nodulekit.features.names import VOLUME_FEATURES
 from nodulekit.features.roles import known_name

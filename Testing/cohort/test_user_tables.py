@@ -106,9 +106,12 @@ def test_a_workbook_with_two_such_tables_is_refused(tmp_path):
 @pytest.mark.parametrize("rows", [3, 600])
 @pytest.mark.parametrize(
     ("encoding", "site"),
-    [("gbk", "北京协和医院"), ("cp1251", "Москва"), ("cp1252", "Genève"), ("cp1252", "5 µm")],
+    [
+        *(("cp1252", word) for word in ("Genève", "5 µm", "20°C", "a\N{EN DASH}b")),
+        *(("utf-8", word) for word in ("北京协和医院", "Москва", "🙂✅", "n°5")),
+    ],
 )
-def test_one_word_in_a_code_page_is_read_however_long_the_table_is(read, encoding, site, rows):
+def test_one_word_beyond_ascii_is_read_however_long_the_table_is(read, encoding, site, rows):
     lines = [f"c{row},{site if row == rows // 3 else 'x'},{row}.25\n" for row in range(rows)]
     table = read(("case_id,site,size_l\n" + "".join(lines)).encode(encoding))
     assert table.text("site")[rows // 3] == site
@@ -174,6 +177,18 @@ def test_a_category_takes_its_commoner_spelling_but_codes_and_ids_stay_as_typed(
     assert table.text("dose") == ["2"] * 3 + ["02"] * 3
     assert table.text("code")[:2] == ["aB", "Ab"]
     assert table.text("patient_id")[:2] == ["p", "P"]
+
+
+@pytest.mark.parametrize("nothing", ["NA", "#N/A", "nan", "NULL"])
+def test_what_a_program_writes_for_nothing_is_no_patient_nodule_or_file(read, nothing):
+    table = read(
+        "case_id,patient_id,nodule_id,mask,segment\nNA,7.0,@,@,unknown\nb,@,N1,b.nrrd,@\n".replace(
+            "@", nothing
+        )
+    )
+    assert list(map(table.text, table.columns)) == [
+        *(["NA", "b"], ["7", ""], ["", "N1"], ["", "b.nrrd"], ["unknown", ""])
+    ]
 
 
 def test_names_and_birth_dates_go_no_further_than_the_reader(read):

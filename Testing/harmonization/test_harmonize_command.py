@@ -4,8 +4,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from nodulekit.cohort.feature_tables import read_feature_table, write_feature_table
+from nodulekit.cohort.feature_tables import read_feature_table
 from nodulekit.cohort.tables.csv_files import read_rows
+from nodulekit.cohort.tables.files import write_feature_table
 from nodulekit.cohort.tables.harmonized import as_raw_table, table_to_score
 from nodulekit.features.anchored_names import ANCHORED_FEATURES
 from nodulekit.features.table import SliceTable

@@ -7,7 +7,8 @@ import pytest
 from sklearn.metrics import recall_score, roc_auc_score
 
 import nodulekit
-from nodulekit.cohort.feature_tables import Naming, TableSource
+from nodulekit.cohort.feature_tables import TableSource
+from nodulekit.cohort.tables.naming import Naming
 from nodulekit.errors import InputError
 from nodulekit.evaluation.cross_validation import cross_validate
 from nodulekit.evaluation.parts import part_recipes

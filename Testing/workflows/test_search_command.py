@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from nodulekit.cli.main import main
-from nodulekit.cohort.feature_tables import read_feature_table, write_feature_table
+from nodulekit.cohort.feature_tables import read_feature_table
+from nodulekit.cohort.tables.files import write_feature_table
 from nodulekit.errors import InputError
 from nodulekit.evaluation.search import selection
 from nodulekit.evaluation.search.settings import Grid, SearchSettings

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from nodulekit.cohort.feature_tables import write_feature_table
+from nodulekit.cohort.tables.files import write_feature_table
 from Testing.commands import nodulekit
 from Testing.models.slice_tables import slice_table
 from Tools.validation.kills import finish, killed_runs

@@ -94,8 +94,8 @@ def cases_from_table(table: UserTable, folder: Path, allow_unmarked: bool = Fals
     table.require_unique("case_id", ids)
     folder = folder.resolve()
     located = functools.cache(functools.partial(_located, folder=folder))
-    image, roi, mask = (map(located, table.cells(name)) for name in PATH_COLUMNS)
-    files = zip(image, table.cells("series"), roi, mask, table.cells("segment"), strict=True)
+    image, roi, mask = (map(located, table.text(name)) for name in PATH_COLUMNS)
+    files = zip(image, table.text("series"), roi, mask, table.text("segment"), strict=True)
     carried = {
         name: table.text(name)
         for name in table.columns
@@ -138,7 +138,7 @@ def cases_from_table(table: UserTable, folder: Path, allow_unmarked: bool = Fals
 
 def _unmarked_rows(table: UserTable) -> set[int]:
     numbers = zip(*map(table.cells, BOX_COLUMNS + _RAS_COLUMNS), strict=True)
-    rows = zip(table.cells("roi"), table.cells("mask"), numbers, strict=True)
+    rows = zip(table.text("roi"), table.text("mask"), numbers, strict=True)
     return {
         index
         for index, (roi, mask, cells) in enumerate(rows)

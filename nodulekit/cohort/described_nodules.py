@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from nodulekit.cohort.tables.cells import day_comes_first, parse_date, parse_number
+from nodulekit.cohort.tables.cells import parse_dates, parse_number
 from nodulekit.cohort.tables.user_tables import UserTable
 from nodulekit.errors import InputError
 from nodulekit.features.roles import CLINICAL_HEADINGS, CONFIRMED, column_key
@@ -70,10 +70,11 @@ def described_nodules(table: UserTable) -> DescribedNodules:
     for name in filter(table.columns.__contains__, DESCRIBING_COLUMNS):
         values[name], standard[name] = _read_column(table, name, problems)
     nodules, facts = (_built(kind, values, len(table)) for kind in (Description, PatientFacts))
-    patients, (dates, bad_dates) = table.text("patient_id"), _read_dates(table.cells("scan_date"))
+    patients, (dates, bad_dates) = table.text("patient_id"), parse_dates(table.cells("scan_date"))
     standard["scan_date"] = dates
     for rows in _rows_of_each_nodule(patients, table.text("nodule_id")):
-        problems |= {row: bad_dates[row] for row in rows if row in bad_dates}
+        # A bad date matters only where scans are compared.
+        problems |= {row: f"scan_date: {bad_dates[row]}" for row in rows if row in bad_dates}
         rows = [row for row in rows if dates[row] and row not in problems]
         sightings = [(datetime.date.fromisoformat(dates[row]), nodules[row]) for row in rows]
         for row, nodule in zip(rows, with_history(sightings), strict=True):
@@ -162,19 +163,6 @@ def _built(kind: type, values: dict[str, list[Value]], count: int) -> list[Any]:
     return [
         built.get(row) or built.setdefault(row, kind(*row)) for row in zip(*columns, strict=True)
     ]
-
-
-def _read_dates(cells: list[str]) -> tuple[list[str], dict[int, str]]:
-    """The dates, and by row why one is empty. That matters only where scans are compared."""
-    distinct = list(set(cells))
-    day_first, dates, causes = day_comes_first(distinct), {}, {}
-    for cell in distinct:
-        try:
-            dates[cell] = parse_date(cell, day_first)
-        except ValueError as error:
-            causes[cell] = f"scan_date: {error}"
-    bad_dates = {row: causes[cell] for row, cell in enumerate(cells) if cell in causes}
-    return [dates.get(cell, "") for cell in cells], bad_dates
 
 
 def _rows_of_each_nodule(patients: Sequence[str], nodules: Sequence[str]) -> Iterator[list[int]]:

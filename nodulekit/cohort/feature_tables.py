@@ -15,9 +15,8 @@ from nodulekit.cohort.tables.files import (
     SETTINGS_FILE,
     as_feature_table,
     read_table_folder,
-    write_feature_table,
 )
-from nodulekit.cohort.tables.filters import Conditions, matches, selected
+from nodulekit.cohort.tables.filters import selected
 from nodulekit.cohort.tables.headers import names_a_feature
 from nodulekit.cohort.tables.joins import joined, stacked
 from nodulekit.cohort.tables.naming import (
@@ -34,18 +33,6 @@ from nodulekit.errors import InputError
 from nodulekit.features.roles import ID_COLUMNS
 from nodulekit.features.table import FeatureTable
 from nodulekit.settings import Settings
-
-__all__ = [
-    "AnyTable",
-    "Conditions",
-    "Naming",
-    "TableSource",
-    "as_source",
-    "is_case_list",
-    "matches",
-    "read_feature_table",
-    "write_feature_table",
-]
 
 # Reports set size alone beside every model, so it outlives a choice of other features.
 _SIZE_FEATURE = "original_shape_Maximum2DDiameterSlice"

@@ -53,10 +53,7 @@ def read_scores(path: Path, score_columns: Sequence[str], naming: Naming) -> Sco
     table = read_keyed(path, naming)
     if "case_id" not in table.columns:
         raise InputError(f"{path} has no column case_id; name the column of ids with `id_column=`")
-    ids = table.text("case_id")
-    if "" in ids:
-        raise table.error(ids.index(""), "case_id", "empty; fill it in, or delete the row")
-    table.require_unique("case_id", ids)
+    table.require_case_ids()
     named = [find_column(name, table.columns) for name in score_columns]
     by_key = {column_key(name): name for name in table.columns}
     usual = [by_key[key] for key in SCORE_HEADINGS if key in by_key]

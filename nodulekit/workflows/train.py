@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from nodulekit.cohort.clinical import require_variation, with_clinical
-from nodulekit.cohort.feature_tables import AnyTable, Conditions, TableSource
+from nodulekit.cohort.feature_tables import AnyTable, TableSource
 from nodulekit.cohort.tables.columns import find_column
-from nodulekit.cohort.tables.filters import selected
+from nodulekit.cohort.tables.filters import Conditions, selected
 from nodulekit.cohort.tables.harmonized import as_raw_table
 from nodulekit.cohort.training_patients import (
     guessed_patient_notes,

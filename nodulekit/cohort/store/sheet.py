@@ -19,9 +19,9 @@ from nodulekit.cohort.store.records import (
     checksum,
 )
 from nodulekit.cohort.store.row_index import RowIndex
-from nodulekit.cohort.store.spoilt_cells import ISO_DATE, date_in, is_rounded, same_in_a_spreadsheet
+from nodulekit.cohort.store.spoilt_cells import date_in, is_rounded, same_in_a_spreadsheet
 from nodulekit.cohort.store.tables import FIRST_COLUMNS, RowKey, mark_cells
-from nodulekit.cohort.tables.cells import day_comes_first, parse_number
+from nodulekit.cohort.tables.cells import ISO_DATE, day_comes_first, parse_number
 from nodulekit.cohort.tables.columns import find_column, first_few, standard_cell
 from nodulekit.cohort.tables.csv_files import cell_text
 from nodulekit.cohort.tables.files import FEATURES_FILE

@@ -9,7 +9,6 @@ from decimal import Decimal
 from nodulekit.cohort.tables.cells import parse_date
 from nodulekit.cohort.tables.columns import composed
 
-ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _MONTH = "(jan)|(feb)|(m[aä]r|mrz)|(apr)|(ma[yi])|(jun)|(jul)|(aug)|(sep)|(o[ck]t)|(nov)|(de[cz])"
 _TAKEN_FOR_A_DATE = re.compile(rf"\d{{1,4}}([-/.:]\d{{1,4}}){{1,2}}|({_MONTH})[a-z]*[- ]?\d+", re.I)
 _SHOWN_AS_A_DATE = re.compile(

@@ -11,6 +11,9 @@ from decimal import Decimal
 MISSING_WORDS = frozenset(
     ("", "nan", "na", "n/a", "#n/a", "<na>", "null", "unknown", "?", "-", "inf", "-inf")
 )
+PLAIN_NUMBER = re.compile(r"-?[0-9]++(?:\.[0-9]++)?+(?:[eE][+-]?[0-9]+)?+|")
+"""Or an empty cell."""
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _OTHER_MARK = {".": ",", ",": "."}
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _WRITTEN_WITH = {
@@ -134,6 +137,19 @@ def parse_date(cell: str, day_first: bool | None) -> str:
         except ValueError:
             continue
     raise ValueError(f"{cell[:40]!r} is not a date; write it as 2024-01-31, or leave it empty")
+
+
+def parse_dates(cells: Sequence[str]) -> tuple[list[str], dict[int, str]]:
+    """A column's dates, and by row why a cell that is no date has become empty."""
+    distinct = list(set(cells))
+    day_first, dates, causes = day_comes_first(distinct), {}, {}
+    for cell in distinct:
+        try:
+            dates[cell] = parse_date(cell, day_first)
+        except ValueError as error:
+            causes[cell] = str(error)
+    refused = {row: causes[cell] for row, cell in enumerate(cells) if cell in causes}
+    return [dates.get(cell, "") for cell in cells], refused
 
 
 def _plain(cell: str) -> str:

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 
-from nodulekit.cohort.tables.cells import day_comes_first, parse_date
+from nodulekit.cohort.tables.cells import MISSING_WORDS, day_comes_first, parse_date
 from nodulekit.cohort.tables.csv_files import cell_text
 from nodulekit.cohort.tables.privacy import is_private
 from nodulekit.errors import InputError
@@ -69,6 +69,8 @@ def has_standard_cells(column: str) -> bool:
 @functools.lru_cache(maxsize=4096)
 def standard_cell(column: str, cell: str) -> str:
     """One spelling for each label, stage and protocol. Anything else stays as it is."""
+    if column in ("patient_id", "nodule_id") and cell.casefold() in MISSING_WORDS:
+        return ""
     if column in _WORDS:
         word = unicodedata.normalize("NFKC", cell).casefold().rstrip(". ").strip()
         return "" if word in _NO_WORD else _WORDS[column].get(word, cell)

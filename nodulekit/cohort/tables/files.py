@@ -34,10 +34,7 @@ def as_feature_table(
 ) -> FeatureTable:
     """Columns with features' names, and any named in `features`, become numbers; the rest text."""
     table = in_our_layout(table, naming)
-    ids = table.text("case_id")
-    if "" in ids:
-        raise table.error(ids.index(""), "case_id", "empty; fill it in, or delete the row")
-    table.require_unique("case_id", ids)
+    table.require_case_ids()
     are_named = bool(features)
     if not (are_named or any(map(is_feature_name, table.columns))):
         # Some of LIFEx's columns hold coordinates, or nothing.

@@ -3,7 +3,6 @@
 import contextlib
 import math
 import operator
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,7 +11,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from nodulekit.cohort.tables.cells import MISSING_WORDS, day_comes_first, parse_date, parse_number
+from nodulekit.cohort.tables.cells import (
+    ISO_DATE,
+    MISSING_WORDS,
+    day_comes_first,
+    parse_date,
+    parse_number,
+)
 from nodulekit.cohort.tables.columns import composed, find_column, first_few, standard_cell
 from nodulekit.cohort.tables.conditions import HOW_TO_WRITE, Condition, conditions_of
 from nodulekit.cohort.tables.csv_files import cell_text, write_rows
@@ -25,20 +30,17 @@ from nodulekit.storage import remove_stale
 
 FILTERS_FILE = "filters.csv"
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 Mask = NDArray[np.bool_]
 Conditions = Sequence[Sequence[str]]
 """Anything that `conditions_of` reads."""
 
 
-def matches(table: FeatureTable, where: Conditions) -> Mask:
-    """The rows with any of the values that = gives a column, which meet all other conditions."""
-    return selected(table, where, "where")[0]
-
-
 def selected(table: FeatureTable, where: Conditions, option: str) -> tuple[Mask, FeatureTable]:
-    """Those rows, and the whole table with a record of the filter that `option` gave."""
+    """The rows that meet the conditions, and the whole table with a record of that filter.
+
+    Several values that = gives one column are alternatives.
+    """
     alternatives = defaultdict(list)
     for each in conditions_of(where):
         name = find_column(each.column, (*table.columns, *table.names))
@@ -108,7 +110,7 @@ def _ordered(table: FeatureTable, wanted: Condition) -> tuple[Floats, float]:
     """The column and the limit as numbers; a date counts as 20240131."""
     name, value = wanted.column, wanted.value
     try:
-        if name == "scan_date" or _ISO_DATE.fullmatch(value):
+        if name == "scan_date" or ISO_DATE.fullmatch(value):
             cells = table.column(name).tolist()
             day_first = day_comes_first(cells)
             dates = [*(parse_date(cell, day_first) for cell in cells), parse_date(value, None)]

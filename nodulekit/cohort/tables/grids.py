@@ -7,13 +7,12 @@ import itertools
 import re
 import warnings
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from nodulekit.errors import InputError, cannot_read
 from nodulekit.features.roles import ID_COLUMNS, known_name
@@ -26,7 +25,6 @@ MAX_TABLE_ROWS = 500_000
 
 SEPARATORS = (",", ";", "\t", "|")
 _WORKBOOK, _OLD_WORKBOOK = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_CHARACTERS_COUNTED_AT_ONCE = 200_000
 _END = "\ufdd0"
 _CASE_LINE = re.compile(r"^(Case-\d+)_([^:\s]+): ([^\r\n]*)", re.MULTILINE)
 _QUOTED_BY_R = re.compile(r'"[^"\r\n]*"([ ,;\t|])"[^\r\n]*"[\r\n]')
@@ -84,8 +82,9 @@ def text_grids(text: str, source: object) -> list[Grid]:
     quoted = _QUOTED_BY_R.match(text)
     # R's write.table parts its cells with spaces, unless it is told otherwise.
     marks = (" ",) if quoted and quoted[1] == " " else SEPARATORS
-    rows = max(_count(text, mark) for mark in "\r\n")
-    check_extent(rows, rows + max(_count(text, mark) for mark in marks), source)
+    counts = Counter({mark: text.count(mark) for mark in (*marks, "\r", "\n") if mark in text})
+    rows = max(counts["\r"], counts["\n"])
+    check_extent(rows, rows + max(counts[mark] for mark in marks), source)
     grids = [
         # Several spaces are one separator.
         Grid(partial(_text_rows, text, mark, source), mark, text="" if mark == " " else text)
@@ -142,27 +141,9 @@ def _pyradiomics_text(text: str) -> list[Grid]:
     return [Grid(lambda: iter(rows), separator=",")]
 
 
-def _count(text: str, sign: str) -> int:
-    """`str.count`, five times faster."""
-    starts = range(0, len(text) if sign in text else 0, _CHARACTERS_COUNTED_AT_ONCE)
-    parts = (text[at : at + _CHARACTERS_COUNTED_AT_ONCE].encode("ascii", "ignore") for at in starts)
-    return sum(int(np.count_nonzero(np.frombuffer(part, np.uint8) == ord(sign))) for part in parts)
-
-
-def _lines(text: str) -> Iterator[str]:
-    start = 0
-    while start < len(text):
-        stop = text.find("\n", start) + 1 or len(text)
-        if text.find("\r", start, max(stop - 1 - (text[stop - 1] == "\n"), 0)) < 0:
-            yield text[start:stop]
-        else:
-            yield from (line[0] for line in _LINE.finditer(text, start, stop))
-        start = stop
-
-
 def _text_rows(text: str, separator: str, source: object) -> Iterator[list[str]]:
     # A quote that is never closed swallows the rest of the file, and with it this last line.
-    lines = itertools.chain(_lines(text), [_END])
+    lines = itertools.chain((line[0] for line in _LINE.finditer(text)), [_END])
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     first_line = 1
     try:

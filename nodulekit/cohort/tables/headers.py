@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from nodulekit.cohort.tables.columns import first_few
+from nodulekit.cohort.tables.csv_files import unguarded
 from nodulekit.cohort.tables.grids import Grid, check_extent
 from nodulekit.errors import InputError
 from nodulekit.features.names import is_feature_name, is_other_tools_feature
@@ -16,6 +17,8 @@ ROWS_SEARCHED_FOR_HEADER = 100
 MAX_TABLE_COLUMNS = 16_384
 FEATURE_HEADINGS = ("featurename", "feature", "features", "variable", "name", "key")
 VALUE_HEADINGS = ("value", "values", "featurevalue")
+# What pandas, R and the tidyverse call a first column that came to them without a name.
+_NO_NAME = re.compile(r"|Unnamed: 0(\.\d+)?|X|\.\.\.1")
 _LUNA_HEADINGS = {"coordx", "coordy", "coordz"}
 _NUMBER = re.compile(r"\s*[-+]?\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
 
@@ -70,6 +73,29 @@ def find_header(grids: Sequence[Grid], source: str, option: str = "sheet") -> tu
         turned = partial(_turned, found.grid, source)
         return replace(found.grid, rows=turned, is_turned=True, text=""), 1
     return found.grid, found.place + 1
+
+
+def column_names(header: Sequence[str], source: str) -> dict[int, str]:
+    """Names by position. A column without a name, such as pandas' row numbers, is left out."""
+    typed = [unguarded(cell.strip()) for cell in header]
+    if _NO_NAME.fullmatch(typed[0]):
+        typed[0] = ""
+    names = {place: known_name(name) or name for place, name in enumerate(typed) if name}
+    if not names:
+        raise InputError(f"{source} has no header; add a row with the names of its columns")
+    if max(names) >= MAX_TABLE_COLUMNS:
+        raise InputError(
+            f"{source} is over the limit of {MAX_TABLE_COLUMNS:,} columns; "
+            "check that each row is one nodule, and delete the columns that are not needed"
+        )
+    place_of: dict[str, int] = {}
+    for place, name in names.items():
+        if (earlier := place_of.setdefault(name, place)) != place:
+            raise InputError(
+                f"{source}: columns {earlier + 1} and {place + 1} have the same name"
+                f"{f' ({name})' if known_name(name) else ''}; rename or delete one"
+            )
+    return names
 
 
 def names_a_feature(cell: str) -> bool:

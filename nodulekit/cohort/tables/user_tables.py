@@ -16,12 +16,14 @@ from pathlib import Path
 
 import numpy as np
 
+from nodulekit.cohort.tables.body import read_body
 from nodulekit.cohort.tables.cells import (
-    day_comes_first,
+    MISSING_WORDS,
+    PLAIN_NUMBER,
     decimal_mark,
     mended_number,
     one_spelling,
-    parse_date,
+    parse_dates,
     parse_number,
 )
 from nodulekit.cohort.tables.columns import (
@@ -33,20 +35,18 @@ from nodulekit.cohort.tables.columns import (
     standard_cell,
 )
 from nodulekit.cohort.tables.csv_files import cell_text, unguarded
-from nodulekit.cohort.tables.grids import Grid, StoredNumber, check_extent, read_grids
-from nodulekit.cohort.tables.headers import MAX_TABLE_COLUMNS, find_header, names_a_feature
+from nodulekit.cohort.tables.grids import Grid, StoredNumber, read_grids
+from nodulekit.cohort.tables.headers import column_names, find_header, names_a_feature
 from nodulekit.cohort.tables.privacy import is_private
-from nodulekit.cohort.tables.split_text import SplitColumn, split_columns
+from nodulekit.cohort.tables.split_text import SplitColumn
 from nodulekit.errors import InputError
-from nodulekit.features.roles import FILE_COLUMNS, ID_COLUMNS, known_name
+from nodulekit.features.roles import FILE_COLUMNS, ID_COLUMNS
 from nodulekit.imaging.volume import Floats
 
 _CELLS_SEARCHED_FOR_MARK = 2000
-_PLAIN_NUMBER = re.compile(r"-?[0-9]++(?:\.[0-9]++)?+(?:[eE][+-]?[0-9]+)?+|")
+# By R, pandas, a database or a lookup. A segment may well be called "unknown".
+_WRITTEN_FOR_NOTHING = {"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>", "NULL", "null", "None"}
 _ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d\d")
-# What pandas, R and the tidyverse call a first column that came to them without a name.
-_NO_NAME = re.compile(r"|Unnamed: 0(\.\d+)?|X|\.\.\.1")
-_SUMMARY_WORDS = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
 @dataclass(eq=False)
@@ -82,7 +82,10 @@ class UserTable:
     def text(self, name: str) -> list[str]:
         """The column in standard spelling. Unknown labels and unclear dates are refused."""
         if name == "scan_date":
-            return self._dates(name)
+            dates, causes = parse_dates(self.cells(name))
+            for index, cause in causes.items():
+                raise self.error(index, name, cause)
+            return dates
         if name in ID_COLUMNS:
             return self.ids(name)
         if (values := self.measured(name)) is not None:
@@ -92,13 +95,14 @@ class UserTable:
                 cells = [repr(n).removesuffix(".0") if "," in cell else cell for cell, n in pairs]
             return cells
         cells = self.cells(name)
-        if name not in FILE_COLUMNS:
-            with contextlib.suppress(ValueError):
-                cells = self._as_plain_numbers(cells)
-            cells = one_spelling(cells)
-            if has_standard_cells(name):
-                standard = {cell: standard_cell(name, cell) for cell in set(cells)}
-                cells = list(map(standard.__getitem__, cells))
+        if name in FILE_COLUMNS:
+            return ["" if cell in _WRITTEN_FOR_NOTHING else cell for cell in cells]
+        with contextlib.suppress(ValueError):
+            cells = self._as_plain_numbers(cells)
+        cells = one_spelling(cells)
+        if has_standard_cells(name):
+            standard = {cell: standard_cell(name, cell) for cell in set(cells)}
+            cells = list(map(standard.__getitem__, cells))
         check_words(name, cells, (f"row {row}" for row in self.rows), self.source)
         return cells
 
@@ -172,6 +176,12 @@ class UserTable:
         sample = itertools.islice(self._marked_cells(), _CELLS_SEARCHED_FOR_MARK)
         return decimal_mark(sample) or ("." if self.separator == "," else "")
 
+    def require_case_ids(self) -> None:
+        ids = self.ids("case_id")
+        if "" in ids:
+            raise self.error(ids.index(""), "case_id", "empty; fill it in, or delete the row")
+        self.require_unique("case_id", ids)
+
     def require_unique(self, name: str, ids: Sequence[str]) -> None:
         if len(set(ids)) == len(ids):
             return
@@ -196,7 +206,7 @@ class UserTable:
     def _as_plain_numbers(self, cells: list[str]) -> list[str]:
         """A column of numbers, such as age, with 61,5 as 61.5 and n/a as empty. 007 stays 007."""
         mended = {}
-        for cell in itertools.filterfalse(_PLAIN_NUMBER.fullmatch, set(cells)):
+        for cell in itertools.filterfalse(PLAIN_NUMBER.fullmatch, set(cells)):
             if "," in cell and "." not in cell and self.mark != ",":
                 raise ValueError("where decimals have points, 1,2 is a list")
             is_error = cell.startswith("#") and mended_number(cell) is not None
@@ -206,7 +216,10 @@ class UserTable:
         return plain if any(plain) else cells
 
     def ids(self, name: str) -> list[str]:
+        """NA is no id, as it would make strangers one patient. Only a case may be called so."""
         ids = self.cells(name)
+        if name != "case_id":
+            ids = ["" if each.casefold() in MISSING_WORDS else each for each in ids]
         text = "".join(ids)
         for index, each in enumerate(ids if "+" in text or "#" in text else ()):
             if _ROUNDED_ID.fullmatch(each):
@@ -218,17 +231,6 @@ class UserTable:
         if all(re.fullmatch(r"(\d+[.,]0)?", each) for each in ids):
             return [each[:-2] for each in ids]
         return ids
-
-    def _dates(self, name: str) -> list[str]:
-        cells = self.cells(name)
-        dates = dict.fromkeys(cells, "")
-        day_first = day_comes_first(list(dates))
-        for cell in dates:
-            try:
-                dates[cell] = parse_date(cell, day_first)
-            except ValueError as error:
-                raise self.error(cells.index(cell), name, error) from error
-        return [dates[cell] for cell in cells]
 
 
 def read_user_table(path: Path, sheet: str = "", option: str = "sheet") -> UserTable:
@@ -243,7 +245,7 @@ def read_headings(path: Path, sheet: str = "") -> list[str]:
     """The names of the file's columns, without splitting its rows."""
     grid, header_row = find_header(read_grids(path, sheet), str(path))
     header = next(itertools.islice(grid.rows(), header_row - 1, None))
-    return list(_column_names(header, str(path)).values())
+    return list(column_names(header, str(path)).values())
 
 
 def table_from_rows(rows: Sequence[Sequence[str]], source: str) -> UserTable:
@@ -253,33 +255,19 @@ def table_from_rows(rows: Sequence[Sequence[str]], source: str) -> UserTable:
 
 def table_from_grids(grids: Sequence[Grid], source: str, option: str = "sheet") -> UserTable:
     grid, header_row = find_header(grids, source, option)
-    numbered = itertools.islice(enumerate(grid.rows(), start=1), header_row - 1, None)
-    header = next(numbered)[1]
-    names, width = _column_names(header, source), len(header)
-    short_rows: list[int] = []
-    rows, by_place = (
-        grid.text and split_columns(grid.text, grid.separator, header_row, width)
-    ) or _columns(numbered, width, max(names) if grid.separator else -1, short_rows, source)
-    if rows:
-        _refuse_summary_row(by_place[0][-1], rows[-1], source)
+    names, rows, by_place, short_rows = read_body(grid, header_row, source)
     columns = {name: by_place[place] for place, name in names.items()}
     private = _private_columns(columns, may_hold_names=not grid.text or "^" in grid.text)
     kept: dict[str, Sequence[str]] = {n: cells for n, cells in columns.items() if n not in private}
     unnamed = tuple(
-        p + 1 for p in range(1, width) if p not in names and "".join(by_place[p]).strip()
+        p + 1 for p in range(1, len(by_place)) if p not in names and "".join(by_place[p]).strip()
     )
-    if _has_shifted_headings(names, by_place):
-        raise InputError(
-            f"{source} has a last column of numbers without a heading, as when a table from R is "
-            "saved by a spreadsheet. If the headings stand one column too far left, move them; if "
-            "not, name or delete that column"
-        )
     return UserTable(
         source,
         kept,
         [f"{row} (a column in the file)" for row in rows] if grid.is_turned else rows,
         grid.separator,
-        short_rows,
+        list(short_rows),
         private,
         unnamed,
         index=() if 0 in names else by_place[0],
@@ -290,43 +278,6 @@ def table_from_grids(grids: Sequence[Grid], source: str, option: str = "sheet") 
     )
 
 
-def _columns(
-    numbered: Iterator[tuple[int, list[str]]],
-    width: int,
-    last_needed: int,
-    short_rows: list[int],
-    source: str,
-) -> tuple[list[int], list[Sequence[str]]]:
-    """The numbers of the filled rows, and their columns. Adds to `short_rows`."""
-    rows, body = [], []
-    for number, row in numbered:
-        if not any(map(str.strip, row)):
-            continue
-        if any(map(str.strip, row[width:])):
-            raise InputError(
-                f"{source}, row {number} has more cells than the header has names; name each "
-                f"column, and put quotation marks round any cell that holds a separator"
-            )
-        if len(row) <= last_needed:
-            short_rows.append(number)
-        rows.append(number)
-        check_extent(len(rows), len(rows) * width, source)
-        body.append(row)
-    # Short rows are filled out only now, so that a table past the limit never takes that memory.
-    by_place = list(itertools.islice(itertools.zip_longest(*body, fillvalue=""), width))
-    return rows, [*by_place, *[("",) * len(body)] * (width - len(by_place))]
-
-
-def _has_shifted_headings(names: dict[int, str], by_place: Sequence[Sequence[str]]) -> bool:
-    """A full, unnamed column follows the features, and the first could hold the rows' names."""
-    last = max(names)
-    if not (0 in names and last + 1 < len(by_place) and names_a_feature(names[last])):
-        return False
-    extra = [cell.strip().replace(",", ".") for cell in by_place[last + 1]]
-    is_numbers = bool(extra) and all(cell and _PLAIN_NUMBER.fullmatch(cell) for cell in extra)
-    return is_numbers and len(set(by_place[0])) == len(extra)
-
-
 def _private_columns(columns: dict[str, Sequence[str]], may_hold_names: bool) -> tuple[str, ...]:
     """R calls the column of features "name" when it puts one value in each row."""
     return tuple(
@@ -335,31 +286,3 @@ def _private_columns(columns: dict[str, Sequence[str]], may_hold_names: bool) ->
         if is_private(name, cells if may_hold_names else ())
         and not any(map(names_a_feature, cells[:100]))
     )
-
-
-def _column_names(header: Sequence[str], source: str) -> dict[int, str]:
-    """Names by position. A column without a name, such as pandas' row numbers, is left out."""
-    typed = [unguarded(cell.strip()) for cell in header]
-    if _NO_NAME.fullmatch(typed[0]):
-        typed[0] = ""
-    names = {place: known_name(name) or name for place, name in enumerate(typed) if name}
-    if not names:
-        raise InputError(f"{source} has no header; add a row with the names of its columns")
-    if max(names) >= MAX_TABLE_COLUMNS:
-        raise InputError(
-            f"{source} is over the limit of {MAX_TABLE_COLUMNS:,} columns; "
-            "check that each row is one nodule, and delete the columns that are not needed"
-        )
-    place_of: dict[str, int] = {}
-    for place, name in names.items():
-        if (earlier := place_of.setdefault(name, place)) != place:
-            raise InputError(
-                f"{source}: columns {earlier + 1} and {place + 1} have the same name"
-                f"{f' ({name})' if known_name(name) else ''}; rename or delete one"
-            )
-    return names
-
-
-def _refuse_summary_row(first_cell: str, number: int, source: str) -> None:
-    if (word := first_cell.strip().rstrip(":")).casefold() in _SUMMARY_WORDS:
-        raise InputError(f"{source}, row {number} ({word}) is not a nodule; delete that row")
