@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from nodulekit.features.engine import FeatureEngine, OwnEngine
 from nodulekit.features.findings.findings import Findings, find, steady_features
 from nodulekit.features.maps import feature_maps
 from nodulekit.features.names import is_steady_feature
+from nodulekit.features.parameters import padding
 from nodulekit.features.roles import is_confirmed
 from nodulekit.features.settings import FeatureSettings, SliceSettings
 from nodulekit.features.table import FeatureTable, SliceTable
@@ -36,7 +37,7 @@ from nodulekit.segmentation.measurements import Measurements, measure
 from nodulekit.segmentation.scan_checks import scan_faults
 from nodulekit.segmentation.segment import Segmentation, segment, touches_scan_edge
 from nodulekit.segmentation.settings import SegmenterSettings
-from nodulekit.settings import PAPER_PRESETS, Settings, require_choice
+from nodulekit.settings import PAPER_PRESETS, Settings, differences, require_choice
 from nodulekit.threads import one_blas_thread
 
 ENGINES = ("nodulekit", "pyradiomics")
@@ -59,6 +60,25 @@ class ExtractionSettings(Settings):
         require_choice("the feature engine", self.engine, ENGINES)
         if self.parameters is not None and self.features.filters:
             raise InputError("the parameter file sets the filters; drop `filters=`")
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, ExtractionSettings):
+            return NotImplemented
+        return vars(self) == vars(other) and self.has_file(other.parameters)
+
+    def has_file(self, parameters: dict[str, Any] | None) -> bool:
+        """Whether it has the same parameter file, however it reads a scan's padding."""
+        return not differences(*(p and padding.unmarked(p) for p in (self.parameters, parameters)))
+
+    def to_dict(self) -> dict[str, Any]:
+        parameters = None if self.parameters is None else padding.to_store(self.parameters)
+        return super().to_dict() | {"parameters": parameters}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        if isinstance(parameters := stored.get("parameters"), dict):
+            stored = stored | {"parameters": padding.from_store(parameters)}
+        return super().from_dict(stored)
 
 
 def extraction_preset(name: str | None) -> ExtractionSettings:

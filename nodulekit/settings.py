@@ -59,7 +59,8 @@ def _unequal(
     if isinstance(found, dict) and isinstance(expected, dict):
         for key in expected if only_expected_keys else found | expected:
             yield from _unequal(found.get(key), expected.get(key), only_expected_keys, (*keys, key))
-    elif found != expected:
+    # A LoG sigma of 1 names its columns otherwise than one of 1.0, as in PyRadiomics.
+    elif found != expected or (keys[-1:] == ("sigma",) and str(found) != str(expected)):
         yield keys, found, expected
 
 

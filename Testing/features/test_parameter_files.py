@@ -4,10 +4,12 @@ import re
 
 import pytest
 
+from nodulekit.cohort.store.files import settings_differences
 from nodulekit.errors import InputError
 from nodulekit.features.parameters.description import described
 from nodulekit.features.parameters.schema import IMAGE_RULES, SCAN_RULES
 from nodulekit.features.settings import FeatureSettings
+from nodulekit.pipeline import ExtractionSettings
 from nodulekit.workflows.engines import read_parameter_file
 
 
@@ -86,3 +88,12 @@ def test_the_description_says_what_ran():
         "came from these images: original; square root, with texture within each slice, with 16 "
         "bins. The filters were applied to the whole scan."
     )
+
+
+def test_a_whole_sigma_is_another_setting_as_it_names_other_columns():
+    whole, decimal, again = (
+        ExtractionSettings(parameters={"imageType": {"LoG": {"sigma": [sigma]}}})
+        for sigma in (1, 1.0, 1.0)
+    )
+    assert whole != decimal == again
+    assert settings_differences(whole, decimal)[0].endswith("sigma ([1] and [1.0])")

@@ -18,8 +18,8 @@ from nodulekit.imaging.files.masks import read_outlined, write_outline
 from nodulekit.imaging.outline import Outline
 from nodulekit.imaging.point import Point, transformed
 from nodulekit.imaging.scan import read_scan
-from nodulekit.imaging.shear import shear_of, squared
-from nodulekit.imaging.volume import Volume
+from nodulekit.imaging.shear import squared
+from nodulekit.imaging.volume import Volume, shear_of
 from Testing.imaging import dicom_builders as dicom
 from Testing.imaging.files import square_stack, write_nifti
 from Testing.imaging.shapes import assert_same, random_grid, random_outline, seeds, tilted_chest

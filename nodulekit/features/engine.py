@@ -1,10 +1,10 @@
 """What computes features: our own code, or PyRadiomics in its place."""
 
-import functools
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from nodulekit.features.parameters.recipe import Recipe, recipe_for
+from nodulekit.features.parameters.padding import scan_for
+from nodulekit.features.parameters.recipe import recipe_for
 from nodulekit.features.settings import FeatureSettings, SliceSettings
 from nodulekit.features.standard.shape import with_axial_slices
 from nodulekit.features.standard.slice_features import axial_slices, describe_slices
@@ -35,14 +35,11 @@ class OwnEngine:
 
     parameters: dict[str, Any] | None = None
 
-    @functools.cached_property
-    def _recipe(self) -> Recipe | None:
-        return None if self.parameters is None else Recipe.of(self.parameters)
-
     def volume_features(
         self, scan: Volume, outline: Outline, settings: FeatureSettings
     ) -> FeatureValues:
-        features = volume_features(scan, outline, self._recipe or recipe_for(settings))
+        scan = scan_for(self.parameters, scan)
+        features = volume_features(scan, outline, recipe_for(settings, self.parameters))
         return FeatureValues(with_axial_slices(features.values, scan), features.missing)
 
     def slice_features(

@@ -8,7 +8,8 @@ import numpy as np
 from nodulekit.errors import InputError
 from nodulekit.features.limits import require_outline_within_limit
 from nodulekit.features.names import CLASS_FEATURES
-from nodulekit.features.parameters.recipe import Recipe, recipe_for
+from nodulekit.features.parameters.padding import scan_for
+from nodulekit.features.parameters.recipe import recipe_for
 from nodulekit.features.settings import FeatureSettings
 from nodulekit.features.standard.volume_features import prepared, resegmented
 from nodulekit.features.standard.window_features import window_features
@@ -42,8 +43,8 @@ def feature_maps(
     names = map_names(features)
     radius, stated_outside = window_of(radius, parameters)
     outside = stated_outside if outside is None else outside
-    recipe = Recipe.of(parameters) if parameters else recipe_for(settings or FeatureSettings())
-    scan, outline = squared(scan, outline)
+    recipe = recipe_for(settings or FeatureSettings(), parameters)
+    scan, outline = squared(scan_for(parameters, scan), outline)
     patch = prepared(scan, outline, recipe)
     require_outline_within_limit(int(np.count_nonzero(patch.mask)))
     if not patch.mask.any():

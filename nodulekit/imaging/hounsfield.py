@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 
 from nodulekit.errors import InputError
 from nodulekit.imaging.lazy_volume import LazyVolume
-from nodulekit.imaging.shear import shear_of
-from nodulekit.imaging.volume import Volume
+from nodulekit.imaging.volume import Volume, shear_of
 
 AIR_HU = -1024
 PADDING_HU = -1500
@@ -25,21 +24,38 @@ _LAZY_ABOVE_VOXELS = 4_000_000
 _INT16 = np.iinfo(np.int16)
 
 
+class PaddedScan(LazyVolume):
+    """A scan that may have padding, which it gives as air. It gives all its voxels as `dtype`."""
+
+    def __init__(self, stored: Volume, dtype: type[np.number[Any]]) -> None:
+        self._stored, self.dtype = stored, dtype
+        grid = stored.size, stored.ijk_to_lps
+        super().__init__(*grid, lambda region: _copied(stored.voxels(region), dtype, as_air=True))
+        self._with_padding = LazyVolume(*grid, lambda region: _copied(stored.voxels(region), dtype))
+
+    @property
+    def with_padding(self) -> Volume:
+        return self._with_padding
+
+    def __reduce__(self) -> tuple[type[Volume], tuple[Any, ...]]:
+        return PaddedScan, (self._stored, self.dtype)
+
+
 def as_ct(volume: Volume, name: object) -> Volume:
     """The volume with its padding as air: int16 if all its values are whole, or else float32.
 
     So results do not depend on the type that the values were stored in. `volume` is not changed.
     """
     require_usable_grid(volume, name)
+    volume = volume.with_padding
     array = volume.array
     dtype = np.int16 if _is_whole(array, name) else np.float32
     if cause := why_not_hounsfield(volume):
         raise not_ct(name, cause)
-    if array.size <= _LAZY_ABOVE_VOXELS:
-        return Volume(_without_padding(array, dtype), volume.ijk_to_lps)
-    return LazyVolume(
-        volume.size, volume.ijk_to_lps, lambda region: _without_padding(array[region], dtype)
-    )
+    if array.size > _LAZY_ABOVE_VOXELS:
+        return PaddedScan(Volume(array, volume.ijk_to_lps), dtype)
+    small = Volume(_copied(array, dtype), volume.ijk_to_lps)
+    return small if small.array.min() > PADDING_HU else PaddedScan(small, dtype)
 
 
 def not_ct(name: object, cause: str) -> InputError:
@@ -98,7 +114,7 @@ def _dark_but_not_padding(values: NDArray[Any]) -> int:
     return int(counts.sum() - counts.max(initial=0))
 
 
-def _without_padding(array: NDArray[Any], dtype: type[np.number[Any]]) -> NDArray[Any]:
+def _copied(array: NDArray[Any], dtype: type[np.number[Any]], as_air: bool = False) -> NDArray[Any]:
     """A copy as `dtype`, made slice by slice so that it needs no memory beyond its own."""
     result = np.empty(array.shape, dtype)
     step = max(1, _SLAB_VOXELS // array[0].size)
@@ -107,12 +123,9 @@ def _without_padding(array: NDArray[Any], dtype: type[np.number[Any]]) -> NDArra
         if dtype is np.int16 and part.dtype != np.int16:
             part = np.clip(np.rint(part.astype(np.float32)), _INT16.min, _INT16.max)
         target[...] = part
-        padding_to_air(target)
+        if as_air:
+            np.copyto(target, AIR_HU, where=target <= PADDING_HU)
     return result
-
-
-def padding_to_air(array: NDArray[Any]) -> None:
-    np.copyto(array, AIR_HU, where=array <= PADDING_HU)
 
 
 def _is_whole(array: NDArray[Any], name: object) -> bool:

@@ -7,10 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nodulekit.imaging.volume import Floats, Integers, Volume
-
-Region = tuple[slice, slice, slice]
-"""Part of an array, in its k, j, i order."""
+from nodulekit.imaging.volume import Floats, Integers, Region, Volume
 
 
 class LazyVolume(Volume):
@@ -29,6 +26,9 @@ class LazyVolume(Volume):
     @functools.cached_property
     def array(self) -> NDArray[Any]:
         return self._read(_region(np.zeros(3, dtype=np.int64), self.size))
+
+    def voxels(self, region: Region) -> NDArray[Any]:
+        return self._read(region)
 
     @property
     def size(self) -> Integers:
@@ -50,7 +50,7 @@ class LazyVolume(Volume):
 
         return LazyVolume(turned.size, turned.ijk_to_lps, read)
 
-    def __reduce__(self) -> tuple[type[Volume], tuple[NDArray[Any], Floats]]:
+    def __reduce__(self) -> tuple[type[Volume], tuple[Any, ...]]:
         return Volume, (self.array, self.ijk_to_lps)
 
     def __repr__(self) -> str:

@@ -8,18 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nodulekit.imaging.lazy_volume import LazyVolume, Region
+from nodulekit.imaging.hounsfield import PaddedScan
+from nodulekit.imaging.lazy_volume import LazyVolume
 from nodulekit.imaging.outline import Outline
-from nodulekit.imaging.volume import UNIT_CORNERS, Floats, Integers, Volume
+from nodulekit.imaging.volume import UNIT_CORNERS, Floats, Integers, Region, Volume, shear_of
 
 SQUARE_WITHIN = 0.01
 """About half a degree, which changes no length by more than half a percent."""
-
-
-def shear_of(ijk_to_lps: Floats) -> float:
-    """The largest cosine between two axes."""
-    axes = ijk_to_lps[:3, :3] / np.linalg.norm(ijk_to_lps[:3, :3], axis=0)
-    return float(np.abs(axes.T @ axes - np.eye(3)).max())
 
 
 def stacked_squarely(series: Volume) -> Floats | None:
@@ -37,6 +32,9 @@ def squared(scan: Volume, outline: Outline) -> tuple[Volume, Outline]:
     """
     if shear_of(scan.ijk_to_lps) <= SQUARE_WITHIN:
         return scan, outline
+    if isinstance(scan, PaddedScan):
+        padded, outline = squared(scan.with_padding, outline)
+        return PaddedScan(padded, scan.dtype), outline
     scan, outline = scan.in_lps_order(), outline.tight().in_lps_order()
     axes, steps_mm = np.linalg.qr(scan.ijk_to_lps[:3, :3])
     slant = steps_mm / np.diag(steps_mm)[:, None]

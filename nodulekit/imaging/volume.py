@@ -12,6 +12,8 @@ from nodulekit.errors import InputError
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+Region = tuple[slice, slice, slice]
+"""Part of an array, in its k, j, i order."""
 
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 """Its own inverse, so it also takes LPS to RAS."""
@@ -47,6 +49,14 @@ class Volume:
         matrix[:3, :3] *= np.asarray(spacing_mm)
         matrix[:3, 3] = origin_mm
         return cls(array, matrix)
+
+    @property
+    def with_padding(self) -> "Volume":
+        """A scan as its file has it, where the padding outside the field of view is read as air."""
+        return self
+
+    def voxels(self, region: Region) -> NDArray[Any]:
+        return self.array[region]
 
     @property
     def size(self) -> Integers:
@@ -146,6 +156,12 @@ class Volume:
                 matrix[:, axis] *= -1
                 array = np.flip(array, 2 - axis)
         return type(self)(array, matrix)
+
+
+def shear_of(ijk_to_lps: Floats) -> float:
+    """The largest cosine between two axes."""
+    axes = ijk_to_lps[:3, :3] / np.linalg.norm(ijk_to_lps[:3, :3], axis=0)
+    return float(np.abs(axes.T @ axes - np.eye(3)).max())
 
 
 def describe_extent(points_mm: Floats) -> str:

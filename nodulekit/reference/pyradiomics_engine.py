@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from nodulekit.errors import InputError
 from nodulekit.features.names import SLICE_FEATURES, column, feature_class
+from nodulekit.features.parameters.padding import scan_for, unmarked
 from nodulekit.features.parameters.recipe import parameters_for, recipe_for
 from nodulekit.features.settings import FeatureSettings, SliceSettings
 from nodulekit.features.standard.resampling import is_whole
@@ -37,14 +38,14 @@ class PyRadiomicsEngine:
     def __post_init__(self) -> None:
         require_pyradiomics()
         if self.parameters is not None:
-            object.__setattr__(self, "columns", columns_of(self.parameters))
+            object.__setattr__(self, "columns", columns_of(unmarked(self.parameters)))
 
     def volume_features(
         self, scan: Volume, outline: Outline, settings: FeatureSettings
     ) -> FeatureValues:
         """PyRadiomics is given the whole scan, on which its grid and its filters depend."""
         _require_sound_spline(scan, self.parameters or parameters_for(settings))
-        array = scan.array
+        array = scan_for(self.parameters, scan).array
         if is_whole(array):
             array = array.astype(np.int16, copy=False)
         images = to_itk(Volume(array, scan.ijk_to_lps)), to_itk(outline.on_grid_of(scan))
@@ -53,7 +54,7 @@ class PyRadiomicsEngine:
             names = list(recipe_for(settings).columns)
             return FeatureValues.of(names, with_axial_slices(values, scan), reason)
         try:
-            values = execute(images, self.parameters)
+            values = execute(images, unmarked(self.parameters))
         except (ValueError, RuntimeError) as error:
             raise InputError(
                 f"PyRadiomics refuses this nodule: {error}. Check its outline, and the parameter "

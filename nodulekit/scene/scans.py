@@ -23,8 +23,7 @@ from nodulekit.imaging.dicom.series import Series, ct_series, frames_of, heights
 from nodulekit.imaging.dicom.volumes import MAX_DRIFT_PIXELS, allowed_offset_mm, grid_of
 from nodulekit.imaging.files.images import is_image_file, read_header
 from nodulekit.imaging.hounsfield import as_ct
-from nodulekit.imaging.shear import shear_of
-from nodulekit.imaging.volume import Volume
+from nodulekit.imaging.volume import Volume, shear_of
 from nodulekit.scene.frames import drop_loader_warp
 from nodulekit.scene.state import has_state, read_state, write_state
 from nodulekit.scene.volumes import in_scan_frame, untransformed_volume, volume_from_node

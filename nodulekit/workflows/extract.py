@@ -75,7 +75,7 @@ def extract(
     origin = Path(cases) if isinstance(cases, Path | str) else None
     if origin and origin.is_dir():
         settings = settings or Study(origin).settings()
-    settings = _with_weights_of(study, settings or ExtractionSettings())
+    settings = _as_begun(study, settings or ExtractionSettings())
     listed = _listed_cases(cases, study, naming)
     engine = feature_engine(settings)
     given = list(dict.fromkeys(name for case in listed.cases for name in case.columns))
@@ -122,9 +122,11 @@ class _Listed:
     originals: Sequence[StudyCase] = ()
 
 
-def _with_weights_of(study: Study, settings: ExtractionSettings) -> ExtractionSettings:
-    """A study keeps the shipped weights that were the default when it was begun."""
+def _as_begun(study: Study, settings: ExtractionSettings) -> ExtractionSettings:
+    """A study keeps the shipped weights and the reading of padding that it was begun with."""
     own = study.settings() if study.store.exists() else None
+    if own and own.has_file(settings.parameters):
+        settings = replace(settings, parameters=own.parameters)
     is_shipped = own and own.segmenter.weights_sha256 in shipped_weights()
     if own and is_shipped and settings.segmenter == SegmenterSettings():
         return replace(settings, segmenter=own.segmenter)

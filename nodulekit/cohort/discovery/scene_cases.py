@@ -66,7 +66,7 @@ def stored_scan(scan: Volume, study: Path) -> Path:
 
     It is whole, as PyRadiomics' grid starts at the scan's corner: a crop gives other features.
     """
-    whole = scan.crop((0, 0, 0), scan.size)
+    whole = scan.with_padding.crop((0, 0, 0), scan.size)
     digest = hashlib.sha256(scan.ijk_to_lps.tobytes() + scan.size.tobytes())
     digest.update(np.ascontiguousarray(whole.array).data)
     path = study / SCANS_FOLDER / f"{digest.hexdigest()[:20]}.nrrd"
@@ -187,7 +187,7 @@ def _copied_scan(scene: SavedScene, node: SavedNode, matrix: Floats, study: Path
     if not path.exists():
         exact = kept.on_exact_grid(read_image(unpacked), grids)
         scan = as_ct(Volume(exact.array, matrix @ exact.ijk_to_lps), "the scene's scan")
-        write_image(scan, path, compress=False)
+        write_image(scan.with_padding, path, compress=False)
     return path
 
 

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from nodulekit.errors import InputError
-from nodulekit.imaging.lazy_volume import LazyVolume, Region
+from nodulekit.imaging.hounsfield import PADDING_HU, PaddedScan
+from nodulekit.imaging.lazy_volume import LazyVolume
 from nodulekit.imaging.outline import Outline
 from nodulekit.imaging.simulation import SimulatedProtocol
-from nodulekit.imaging.volume import Floats, Volume
+from nodulekit.imaging.volume import Floats, Region, Volume
 from nodulekit.settings import DEFAULT_SEED, Settings, require_choice
 
 KINDS = ("outline", "noise", "position")
@@ -114,6 +115,12 @@ def _shifted(hu: NDArray[Any], shift: Floats) -> Floats:
 
 
 def _with_patch(scan: Volume, patch: Volume) -> Volume:
+    if isinstance(scan, PaddedScan):  # Padding is not measured, so it has no noise.
+        start = patch.offset_in(scan)
+        stored = scan.with_padding.crop(start, start + patch.size).array
+        patch = Volume(np.where(stored <= PADDING_HU, stored, patch.array), patch.ijk_to_lps)
+        return PaddedScan(_with_patch(scan.with_padding, patch), scan.dtype)
+
     def read(region: Region) -> NDArray[Any]:
         start, stop = np.array([(axis.start, axis.stop) for axis in region[::-1]]).T
         part = scan.crop(start, stop)

@@ -16,7 +16,7 @@ _WORDS = {"bspline": "B-spline", "nearest": "nearest-neighbour", "linear": "line
 def described(settings: FeatureSettings, parameters: Mapping[str, Any] | None) -> str:
     """The end of the sentence "Features were computed ...", and what else there is to say."""
     try:
-        recipe = recipe_for(settings) if parameters is None else Recipe.of(parameters)
+        recipe = recipe_for(settings, parameters)
     except InputError:  # PyRadiomics itself ran something that we lack.
         return f"with these parameters: {parameters}."
     unit = "" if recipe.normal_scale else " HU"

@@ -1,12 +1,14 @@
 """What is computed for a nodule. Our own settings and a parameter file both come down to this."""
 
 import functools
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 from nodulekit.errors import InputError
 from nodulekit.features.names import CLASS_FEATURES, NEVER_COMPUTED, ON_REQUEST
+from nodulekit.features.parameters.padding import unmarked
 from nodulekit.features.parameters.schema import (
     IMAGE_RULES,
     INTERPOLATOR_NAMES,
@@ -48,7 +50,7 @@ class Recipe:
     @classmethod
     def of(cls, parameters: Mapping[str, Any]) -> Self:
         """From the content of a parameter file. What it leaves out has PyRadiomics' default."""
-        check_parameters(parameters)
+        check_parameters(unmarked(parameters))
         given = parameters.get("setting") or {}
         setting = _with_defaults(given, SCAN_RULES | IMAGE_RULES)
         features = _features(parameters.get("featureClass"), setting["force2D"])
@@ -103,9 +105,14 @@ class Recipe:
         ]
 
 
+def recipe_for(settings: FeatureSettings, parameters: Mapping[str, Any] | None = None) -> Recipe:
+    """`parameters`, the content of a parameter file, take the place of `settings`."""
+    return _recipe_of(json.dumps(parameters_for(settings) if parameters is None else parameters))
+
+
 @functools.lru_cache(maxsize=16)
-def recipe_for(settings: FeatureSettings) -> Recipe:
-    return Recipe.of(parameters_for(settings))
+def _recipe_of(parameters_json: str) -> Recipe:
+    return Recipe.of(json.loads(parameters_json))
 
 
 def parameters_for(settings: FeatureSettings) -> dict[str, Any]:

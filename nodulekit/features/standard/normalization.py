@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nodulekit.errors import InputError
-from nodulekit.imaging.lazy_volume import LazyVolume, Region
-from nodulekit.imaging.volume import Floats, Volume
+from nodulekit.imaging.lazy_volume import LazyVolume
+from nodulekit.imaging.volume import Floats, Region, Volume
 
 _SLAB_VOXELS = 500_000
 
@@ -27,8 +27,7 @@ def normalized(scan: Volume, scale: float, limit_sd: float | None) -> Volume:
     limit = limit_sd or math.inf
 
     def read(region: Region) -> Floats:
-        start, stop = np.array([(axis.start, axis.stop) for axis in region[::-1]]).T
-        values = scan.crop(start, stop).array.astype(np.float64)
+        values = scan.voxels(region).astype(np.float64)
         return np.asarray(np.clip((values - mean) * per_sd, -limit, limit) * scale)
 
     return LazyVolume(scan.size, scan.ijk_to_lps, read)

@@ -14,15 +14,15 @@ from nodulekit.imaging.dicom.frames import Frame
 from nodulekit.imaging.dicom.pixels import PixelReader
 from nodulekit.imaging.dicom.series import Series, heights_mm, plane_axes
 from nodulekit.imaging.hounsfield import (
+    PaddedScan,
     as_ct,
-    padding_to_air,
     require_usable_grid,
     why_not_hounsfield,
 )
-from nodulekit.imaging.lazy_volume import LazyVolume, Region, empty_grid
+from nodulekit.imaging.lazy_volume import LazyVolume, empty_grid
 from nodulekit.imaging.limits import require_size_within_limit
 from nodulekit.imaging.rescale import keeps_whole, rescale_into
-from nodulekit.imaging.volume import Volume
+from nodulekit.imaging.volume import Region, Volume
 
 EVEN_WITHIN = 0.1
 """How far a slice may lie from its place on an even grid, as a share of the spacing."""
@@ -106,10 +106,11 @@ def _volume(frames: Sequence[Frame], name: Path) -> Volume:
     require_usable_grid(grid, name)
     is_whole = all(keeps_whole(frame.slope, frame.intercept) for frame in frames)
     slices = _Slices(frames, np.int16 if is_whole else np.float32)
+    stored = LazyVolume(grid.size, grid.ijk_to_lps, slices.read)
     # Only all the values can tell whether they are whole, or what is wrong with them.
     if why_not_hounsfield(Volume(slices.plane(count // 2)[None], grid.ijk_to_lps)) or not is_whole:
-        return as_ct(Volume(slices.read_unchanged(), grid.ijk_to_lps), name)
-    return LazyVolume(grid.size, grid.ijk_to_lps, slices.read)
+        return as_ct(stored, name)
+    return PaddedScan(stored, np.int16)
 
 
 class _Slices:
@@ -134,12 +135,6 @@ class _Slices:
     def read(self, region: Region) -> NDArray[Any]:
         for index in range(region[0].start, region[0].stop):
             if not self._is_read[index]:
-                padding_to_air(self.plane(index, self._array[index]))
+                self.plane(index, self._array[index])
                 self._is_read[index] = True
         return self._array[region]
-
-    def read_unchanged(self) -> NDArray[Any]:
-        """Every slice, with its padding left in."""
-        for index, target in enumerate(self._array):
-            self.plane(index, target)
-        return self._array

@@ -20,8 +20,8 @@ from numpy.typing import NDArray
 
 from nodulekit.errors import InputError
 from nodulekit.imaging.rescale import keeps_whole, rescale_into
-from nodulekit.imaging.shear import SQUARE_WITHIN, shear_of
-from nodulekit.imaging.volume import RAS_TO_LPS, Floats
+from nodulekit.imaging.shear import SQUARE_WITHIN
+from nodulekit.imaging.volume import RAS_TO_LPS, Floats, shear_of
 
 HEADER_BYTES = 348
 _CHUNK_VOXELS = 1 << 20
