@@ -1,11 +1,13 @@
 """Start-up, box to score, training and reports, from Python and as commands."""
 
+import functools
 import tempfile
 from pathlib import Path
 
 from nodulekit.cohort.case_batches import load_case
 from nodulekit.cohort.cases import read_cases
 from nodulekit.cohort.feature_tables import read_feature_table
+from nodulekit.imaging.point import Point
 from nodulekit.models.model import Model
 from nodulekit.models.settings import MODEL_FAMILIES, TrainingSettings
 from nodulekit.parallel.tasks import Workers
@@ -33,8 +35,9 @@ def one_nodule(data, folder):
     cases = {case.case_id: case for case in read_cases(data / "dicom" / "cases.csv")}
     for case_id, size in NODULES.items():
         case = load_case(cases[case_id])
-        seconds = best_seconds(lambda case=case: assess(case.scan, case.region))
-        yield Timing(f"box to score on a loaded scan, {size} nodule", seconds)
+        for name, mark in (("box", case.region), ("click", Point(case.region.center_mm))):
+            seconds = best_seconds(functools.partial(assess, case.scan, mark))
+            yield Timing(f"{name} to score on a loaded scan, {size} nodule", seconds)
     result, page = assess(case.scan, case.region), folder / "nodule.html"
     seconds = best_seconds(lambda: write_nodule_report(page, case.scan, result, Model.load()))
     yield Timing("a nodule's report", seconds)

@@ -3,7 +3,8 @@
 Both steps are kernel ridge regressions with a second penalty, on how far the result moves between
 a nodule as it is and its simulated twins. Their bumps sit on made-up points, so no file holds a
 real nodule's row. Tried without gain: the segmenter's inner features (0.003 of AUC in the folds),
-the slice thickness as an input, and more weight on the twins with thick slices.
+the slice thickness as an input, more weight on the twins with thick slices, and a direct regression
+on the appearance, alone or averaged with this one.
 """
 
 from dataclasses import dataclass, replace
