@@ -19,6 +19,7 @@ from Testing.cohort.small_cohort import (
     column,
     delete_row,
     read_csv,
+    type_in,
     write_cohort,
     write_csv,
 )
@@ -66,7 +67,7 @@ def test_patched_tables_show_what_tables_written_anew_show(study, monkeypatch):
             study.correct("0", analyze(ball_scan(3), ball(2), corrected=True), ball_scan(3)) == ""
         )
     assert column(study.folder, "case_id") == ids
-    assert not study.store.sheet_was_edited()
+    assert not study.store.tables.sheet_was_edited()
     patched = shown(study)
     study.publish()
     assert shown(study) == patched
@@ -98,19 +99,24 @@ def test_an_old_sheet_with_the_newest_row_pasted_in_deletes_nothing(study):
         study.publish()
 
 
-@pytest.mark.parametrize("missing", [0, 3, 1000])
-def test_a_kill_in_the_middle_of_a_row_costs_nothing(study, monkeypatch, missing):
+@pytest.mark.parametrize("is_saved_again", [False, True])
+@pytest.mark.parametrize("written", [1, 12, 200, -1000, -3, None])
+def test_a_kill_in_the_middle_of_a_row_costs_nothing(study, monkeypatch, written, is_saved_again):
     def append_part(files, lines):
         files[0].seek(0, 2)
-        files[0].write(lines[0][: len(lines[0]) - missing])
+        files[0].write(lines[0][:written])
         raise Killed
 
     with monkeypatch.context() as patch, pytest.raises(Killed):  # noqa: PT012
         patch.setattr(patches, "_append_whole", append_part)
-        add_ball(study, "e", 3)
+        add_ball(study, "e", 3, label="malignant")
+    if is_saved_again:
+        type_in(study.folder / "features.csv", -1, patient_id="typed")
     expected = list(analyze(ball_scan(3), ball(3)).features.values.values())
     assert study.table().values[-1].tolist() == expected
     assert study.set_columns("a", label="benign") == ""
+    assert column(study.folder, "label")[-1] == "malignant"
+    assert column(study.folder, "patient_id")[-1] == "typed" * is_saved_again
     assert column(study.folder, study.table().names[-1])[-1] == repr(expected[-1])
     assert {row["case_id"] for row in read_csv(study.folder / "slices.csv")} == set("abcde")
 

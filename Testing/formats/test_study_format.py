@@ -77,9 +77,9 @@ def kept(study):
 
 def test_a_stored_sheet_is_known_to_be_unedited_until_it_is_edited(site):
     store = Study(site / "study").store
-    assert not store.sheet_was_edited()
+    assert not store.tables.sheet_was_edited()
     type_in(site / "study/features.csv", 0, label="malignant")
-    assert store.sheet_was_edited()
+    assert store.tables.sheet_was_edited()
 
 
 def test_a_study_comes_through_an_upgrade_and_a_rerun_whole(site):

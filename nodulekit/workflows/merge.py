@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from nodulekit.cohort.store.files import settings_differences
-from nodulekit.cohort.store.records import FailedRun, Record, Source
+from nodulekit.cohort.store.edits import take_in_edits
+from nodulekit.cohort.store.records import FailedRun, Record
+from nodulekit.cohort.store.settings import settings_differences
+from nodulekit.cohort.store.sources import Source
 from nodulekit.cohort.store.study import Study
 from nodulekit.cohort.tables.columns import first_few
 from nodulekit.errors import InputError
@@ -49,7 +51,7 @@ def merge(
     to_copy = sum(study is not target for study in chosen.values())
     with target.store.locked():
         target.store.adopt_settings(settings)
-        target.take_in_edits()
+        take_in_edits(target.store)
     done = 0
     for study, prefix in prefixes.items():
         for record in _records(study, prefix):

@@ -5,8 +5,8 @@ import contextlib
 import slicer
 from slicer.i18n import tr as _
 
-from nodulekit.cohort.store.study import KeptCases, Study
-from nodulekit.cohort.store.study_case import StudyCase
+from nodulekit.cohort.store.study import Study
+from nodulekit.cohort.store.study_case import KeptCases, StudyCase
 from nodulekit.cohort.tables.columns import first_few
 from nodulekit.cohort.tables.files import FEATURES_FILE
 from nodulekit.errors import NodulekitError

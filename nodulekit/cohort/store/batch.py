@@ -9,16 +9,10 @@ from nodulekit import __version__
 from nodulekit.cohort.case_batches import Failure
 from nodulekit.cohort.cases import Case
 from nodulekit.cohort.fingerprints import Identity, SameGrid
+from nodulekit.cohort.store.edits import take_in_edits
 from nodulekit.cohort.store.pending import Computed, Pending, without_paths
-from nodulekit.cohort.store.records import (
-    CORRECTED,
-    Cells,
-    FailedRun,
-    Record,
-    Source,
-    checksum,
-    digest,
-)
+from nodulekit.cohort.store.records import CORRECTED, Cells, FailedRun, Record, checksum, digest
+from nodulekit.cohort.store.sources import Source
 from nodulekit.cohort.store.study import Study
 from nodulekit.cohort.store.study_case import StudyCase
 from nodulekit.cohort.tables.columns import first_few
@@ -61,7 +55,7 @@ class StudyBatch:
         """Take over changed labels and columns, and list the cases whose results are not good."""
         with self.store.locked():
             self.store.adopt_settings(self._settings)
-            self.deleted = self.study.take_in_edits()
+            self.deleted = take_in_edits(self.store)
             self._check_earlier_cases()
         pending = (self._plan_case(position, case) for position, case in enumerate(self.cases))
         return [each for each in pending if each]

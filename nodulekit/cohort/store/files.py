@@ -10,7 +10,7 @@ import json
 import os
 import re
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -20,8 +20,10 @@ from nodulekit.cohort.cases import Case
 from nodulekit.cohort.fingerprints import Identity
 from nodulekit.cohort.store import format1
 from nodulekit.cohort.store.contact_sheet import remove_contact_sheet
-from nodulekit.cohort.store.records import RECORD_FORMAT, Record, Source, case_key, digest
-from nodulekit.cohort.store.row_index import RowIndex, stamps_of
+from nodulekit.cohort.store.records import RECORD_FORMAT, Record, case_key, digest
+from nodulekit.cohort.store.settings import read_extraction, settings_differences
+from nodulekit.cohort.store.sources import Source
+from nodulekit.cohort.store.table_state import TableState, file_digest
 from nodulekit.cohort.store.tables import FAILURES_FILE
 from nodulekit.cohort.tables.columns import composed, first_few
 from nodulekit.cohort.tables.files import (
@@ -30,7 +32,6 @@ from nodulekit.cohort.tables.files import (
     RECORDS_FOLDER,
     SETTINGS_FILE,
     SLICES_FILE,
-    STUDY_FORMAT,
     write_settings,
 )
 from nodulekit.errors import InputError, NodulekitError, name_too_long
@@ -38,7 +39,6 @@ from nodulekit.imaging.files.masks import write_outline
 from nodulekit.imaging.outline import Outline
 from nodulekit.pipeline import ExtractionSettings
 from nodulekit.segmentation.settings import SegmenterSettings
-from nodulekit.settings import differences
 from nodulekit.storage import (
     DRAFT_PREFIX,
     as_document,
@@ -67,8 +67,7 @@ class StudyStore:
         self.folder = Path(folder).resolve()
         self.masks = self.folder / "masks"
         self.records_folder = self.folder / RECORDS_FOLDER
-        self._behind = self.records_folder / "tables-are-behind"
-        self._format1_digest = self.records_folder / "features-digest"
+        self.tables = TableState(self.folder)
         self._settled: ExtractionSettings | None = None
         self.owes_contact_sheet = False
 
@@ -118,7 +117,7 @@ class StudyStore:
 
     def save(self, record: Record, outline: Outline | Path | None = None) -> None:
         """Store the record, and with it a new outline or a copy of an outline's file."""
-        self._mark_behind()
+        self.tables.mark_behind()
         record.note_revision()
         if outline is None:
             self._write(record)
@@ -137,11 +136,20 @@ class StudyStore:
 
     def remove(self, record: Record) -> None:
         """The outline goes first, so that after a kill none is left for a new case to take."""
-        self._mark_behind()
+        self.tables.mark_behind()
         self.withdraw_contact_sheet()
         if record.mask:
             remove_file(self.masks / record.mask)
         remove_file(self._record_path(record.case_id))
+
+    def remove_for_good(self, records: Sequence[Record]) -> None:
+        """With the scans kept for them alone, and so that their list does not add them again."""
+        for record in records:
+            # A case that has just failed is removed to make way for its list's new scan.
+            if record.origin and not record.failure:
+                write_text(self.removal_mark(record.case_id, record.source), "")
+            self.remove(record)
+        self.remove_unused_files(records)
 
     def withdraw_contact_sheet(self) -> None:
         self.owes_contact_sheet |= remove_contact_sheet(self.folder)
@@ -185,7 +193,7 @@ class StudyStore:
 
     def mask_digest(self, record: Record) -> str:
         """Of the outline's file as it is now; empty if there is none."""
-        return _digest_of(self.masks / record.mask) if record.mask else ""
+        return file_digest(self.masks / record.mask) if record.mask else ""
 
     def correction(self, record: Record | None) -> str:
         """The digest of the case's outline if a person corrected it, here or in its file."""
@@ -235,40 +243,12 @@ class StudyStore:
         else:
             self._settled = settings
 
-    @property
-    def tables_are_behind(self) -> bool:
-        return self._behind.exists() or not (self.folder / FEATURES_FILE).exists()
-
-    def untouched_index(self) -> RowIndex | None:
-        """The tables' index, if they show every record and nobody seems to have touched them."""
-        index = None if self._behind.exists() else RowIndex.read(self.folder)
-        return index if index and index.is_untouched(self.folder) else None
-
-    def sheet_was_edited(self) -> bool:
-        """By its content. A row that was being appended when the writer was killed is no edit."""
-        sheet = self.folder / FEATURES_FILE
-        if not (index := RowIndex.read(self.folder)):
-            found = _digest_of(sheet)
-            return bool(found) and _digest_of(self._format1_digest) != digest(found.encode())
-        with _reading(sheet):
-            return not index.describes(sheet, _bytes_of(self._behind) or b"")
-        return False
-
-    def announce_row(self, row: bytes) -> None:
-        when_free(self._behind.write_bytes, row)
-
     def upgrade(self) -> None:
         """Write the records of a format 1 study again, as they hold cells that were erased."""
-        if self._format1_digest.exists():
+        if self.tables.are_of_format1:
             self.withdraw_contact_sheet()
             for record in self.records():
                 self._write(record)
-
-    def mark_published(self, index: RowIndex) -> None:
-        index.stamps = stamps_of(self.folder)
-        index.write(self.folder)
-        remove_file(self._format1_digest)
-        remove_file(self._behind)
 
     def remove_drafts(self) -> None:
         """Only a killed writer leaves drafts here, since every writer holds the lock."""
@@ -299,10 +279,6 @@ class StudyStore:
             )
         self.records_folder.mkdir(parents=True, exist_ok=True)
 
-    def _mark_behind(self) -> None:
-        if not self._behind.exists():
-            when_free(self._behind.touch)
-
     def _record_path(self, case_id: str) -> Path:
         return self.records_folder / f"{case_key(case_id)}.json"
 
@@ -311,46 +287,8 @@ class StudyStore:
         write_text(self._record_path(record.case_id), json.dumps(document))
 
 
-def read_extraction(path: Path) -> ExtractionSettings:
-    """From a study's settings.json."""
-    return read_document(
-        path,
-        "study",
-        STUDY_FORMAT,
-        lambda stored: ExtractionSettings.from_dict(stored["extraction"]),
-    )
-
-
-def settings_differences(one: ExtractionSettings, other: ExtractionSettings) -> list[str]:
-    """As they would be stored, since a parameter file's tuples come back as lists."""
-    return differences(*(json.loads(json.dumps(each.to_dict())) for each in (one, other)))
-
-
 def _parse_record(stored: dict[str, Any]) -> Record:
     return format1.migrated(stored) if stored["format_version"] == 1 else Record.from_dict(stored)
-
-
-def _digest_of(path: Path) -> str:
-    return "" if (data := _bytes_of(path)) is None else digest(data)
-
-
-def _bytes_of(path: Path) -> bytes | None:
-    with _reading(path):
-        return when_free(path.read_bytes)
-    return None
-
-
-@contextlib.contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    """Leaves the block if there is no such file."""
-    try:
-        yield
-    except FileNotFoundError:
-        pass
-    except OSError as error:
-        raise NodulekitError(
-            f"cannot read {path}: {error.strerror}; close it if another program has it open"
-        ) from error
 
 
 def _names_in(folder: Path) -> Iterator[str]:

@@ -33,7 +33,7 @@ def patch_tables(store: StudyStore, index: RowIndex, records: Sequence[Record]) 
             _replace_rows(store, index, records)
         elif len(records) > 1 or not _append_row(store, index, records[0]):
             return False
-        store.mark_published(index)
+        store.tables.mark_published(index)
     except (OSError, NodulekitError):  # Writing them anew meets the same fault, and reports it.
         return False
     return True
@@ -58,7 +58,7 @@ def _append_row(store: StudyStore, index: RowIndex, record: Record) -> bool:
         before, found, after = files[0].read(index.part(first, 0).size).rpartition(old)
         if not found:
             return False
-        store.announce_row(lines[0])
+        store.tables.announce_row(lines[0])
         _append_whole(files, lines)
         files[0].seek(start + len(before))
         files[0].write(new)

@@ -3,24 +3,18 @@
 import base64
 import functools
 import hashlib
-import os
 import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Self
 
-from nodulekit.cohort.cases import Case
 from nodulekit.cohort.fingerprints import Fingerprint
+from nodulekit.cohort.store.sources import Source
 from nodulekit.cohort.tables.columns import composed
 from nodulekit.cohort.tables.csv_files import cell_text, number_line
 from nodulekit.cohort.tables.privacy import public_columns
-from nodulekit.features.roles import BOX_COLUMNS, FILE_COLUMNS, PATH_COLUMNS
-from nodulekit.imaging.box import Box
-from nodulekit.imaging.point import Point
 from nodulekit.pipeline import Nodule, meets_scan_quality_rule
-from nodulekit.storage import relative
 
 Cells = dict[str, str]
 
@@ -97,72 +91,6 @@ class Values:
             or "".join([self.features, *self.slices]).encode().translate(None, _IN_NUMBERS)
         ):
             raise ValueError("its numbers do not match their names")
-
-
-@dataclass
-class Source:
-    """Where the scan and mark are. Paths are relative to the study, which lay at `anchor`."""
-
-    files: Cells = field(default_factory=dict)
-    box: list[Any] | None = None
-    anchor: str = ""
-    point: list[Any] | None = None
-
-    @property
-    def mark(self) -> list[Any] | None:
-        """A box's centre, size and axes, or a point's centre and diameter."""
-        return self.box or self.point
-
-    @classmethod
-    def of(cls, case: Case, study: Path) -> Self:
-        files = {name: getattr(case, name) or "" for name in FILE_COLUMNS}
-        files |= {
-            name: relative(path, study) for name in PATH_COLUMNS if (path := getattr(case, name))
-        }
-        parts = (case.box.center_mm, case.box.size_mm, case.box.axes) if case.box else ()
-        box = [part.tolist() for part in parts] or None
-        point = [case.point.center_mm.tolist(), case.point.diameter_mm] if case.point else None
-        named = {name: text for name, text in files.items() if text}
-        return cls(named, box, study.as_posix(), point)
-
-    def case(self, case_id: str, columns: Cells, study: Path) -> Case:
-        """The case, whose files are found whether the study has moved with them or alone."""
-        folders, former = [study], {}
-        if self.anchor and self.anchor != study.as_posix():
-            folders.append(Path(self.anchor))
-            beside, earlier = (self.find("image", folder) for folder in folders)
-            places = list(filter(os.path.exists, dict.fromkeys(filter(None, [beside, earlier]))))
-            if places == [earlier]:
-                folders.reverse()
-            elif len(places) == 2:
-                former = {name: self.find(name, *folders[::-1]) for name in PATH_COLUMNS}
-        image, roi, mask = (self.find(name, *folders) for name in PATH_COLUMNS)
-        box, point = self.box and Box(*self.box), self.point and Point(*self.point)
-        series, segment = self.files.get("series", ""), self.files.get("segment", "")
-        case = Case(case_id, image, series, None, roi, mask, segment, dict(columns), former=former)
-        return case.with_mark(box or point or None)
-
-    def find(self, name: str, *folders: Path | str) -> Path | None:
-        if (file := self.files.get(name)) is None:
-            return None
-        # pathlib takes several times as long, and the panel lists every case.
-        places = [os.path.normpath(os.path.join(at, file)) for at in folders]  # noqa: PTH118
-        return Path(next(filter(os.path.exists, places), places[0]) if places[1:] else places[0])
-
-    def cells(self) -> Cells:
-        """As a case list has them. Its columns cannot hold a rotated box."""
-        if self.point:
-            return self.files | dict(zip(BOX_COLUMNS[:3], map(str, self.point[0]), strict=True))
-        if not self.box or self.box[2] != [[1, 0, 0], [0, 1, 0], [0, 0, 1]]:
-            return self.files
-        return self.files | dict(zip(BOX_COLUMNS, map(str, self.box[0] + self.box[1]), strict=True))
-
-    def check(self) -> None:
-        _check_cells(self.files | {"anchor": self.anchor})
-        if self.box and [len(part) for part in self.box if isinstance(part, list)] != [3, 3, 3]:
-            raise ValueError("its box is not a centre, a size and three axes")
-        if self.point and not (len(self.point) == 2 and len([*map(float, self.point[0])]) == 3):
-            raise ValueError("its point is not a centre and a diameter")
 
 
 @dataclass

@@ -44,7 +44,8 @@ class Sheet:
     """The rows of features.csv, each tied to its finding and to the revision that it shows."""
 
     def __init__(self, store: StudyStore) -> None:
-        self._store, self.table = store, read_user_table(store.folder / FEATURES_FILE)
+        self._store = store
+        self.table = store.tables.with_row_finished(read_user_table(store.folder / FEATURES_FILE))
         self._ids = self.table.cells("case_id")
         self._keys = [RowKey.parse(cell) for cell in self.table.cells(ROW_KEY)]
         self._row_count = max((key.rows for key in self._keys), default=0)
@@ -240,7 +241,7 @@ class Sheet:
         if keys and self._row_count == len(keys) and len(self._editions) == 1:
             return []
         if keys and not any(key.rows for key in keys):  # Format 1 did not count its rows.
-            absent = [] if self._store.tables_are_behind else [r for r in absent if not r.token]
+            absent = [] if self._store.tables.are_behind else [r for r in absent if not r.token]
         return sorted(record.case_id for record in absent)
 
     def _is_untouched(self, heading: str, cell: str, shown: Cells, now: Cells) -> bool:

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import itertools
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,12 +12,20 @@ import numpy as np
 from nodulekit.cohort.cases import Case
 from nodulekit.cohort.fingerprints import Fingerprint, OtherFindingError, center_of
 from nodulekit.cohort.store.contact_sheet import write_contact_sheet
+from nodulekit.cohort.store.edits import (
+    edited_sheet,
+    fitting_sheet,
+    readable_sheet,
+    take_in_edits,
+    with_edits,
+)
 from nodulekit.cohort.store.files import StudyStore
 from nodulekit.cohort.store.patches import patch_tables
-from nodulekit.cohort.store.records import CORRECTED, FIRST_ADDED, Record, Source, Values
+from nodulekit.cohort.store.records import CORRECTED, FIRST_ADDED, Record, Values
 from nodulekit.cohort.store.row_index import RowIndex, stamps_of
 from nodulekit.cohort.store.sheet import Sheet
-from nodulekit.cohort.store.study_case import StudyCase
+from nodulekit.cohort.store.sources import Source
+from nodulekit.cohort.store.study_case import KeptCases, StudyCase, listed_cases
 from nodulekit.cohort.store.tables import TableLayout, table_of_records
 from nodulekit.cohort.tables.columns import checked_cells, first_few
 from nodulekit.cohort.tables.files import FEATURES_FILE, read_table_folder
@@ -31,17 +38,12 @@ from nodulekit.imaging.volume import Volume
 from nodulekit.pipeline import ExtractionSettings, Nodule
 from nodulekit.progress import long_step
 from nodulekit.segmentation.pictures import thumbnail
-from nodulekit.storage import write_text
 
 RECORDS_HELD = 500
 
 
 class CaseExistsError(InputError):
     """The study has a case with this id, and replacing it was not asked for."""
-
-
-KeptCases = dict[str, tuple[object, tuple[str, int, str], StudyCase]]
-"""By the name of its record: the stamp of a case's files, its place, and the case."""
 
 
 @dataclass
@@ -78,27 +80,11 @@ class Study:
         Whoever asks again and again passes the same `kept`, and only changed cases are then read.
         """
         self.require_study()
-        sheet = None if kept and self.store.untouched_index() else self._sheet_if_readable()
-        found: KeptCases = {}
-        for name in list(self.store.record_names()):
-            before = kept.get(name) if kept and not sheet else None
-            of_record = _stamp(self.store.records_folder, name)
-            if before and before[0] == (of_record, _stamp(before[2].outline_path)):
-                found[name] = before
-                continue
-            for record in self._with_edits(filter(None, [self.store.read(name)]), sheet):
-                stamp = None if sheet else (of_record, _stamp(self.store.masks, record.mask))
-                if record.values:
-                    found[name] = stamp, record.place, StudyCase.of(record, self.store)
-        if kept is not None:
-            kept.clear()
-            kept.update(found)
-        listed = sorted(found.values(), key=lambda e: (flagged_first and not e[2].review, e[1]))
-        return [case for _, _, case in listed]
+        return listed_cases(self.store, flagged_first, {} if kept is None else kept)
 
     @long_step
     def case(self, case_id: str) -> StudyCase:
-        sheet = None if self.store.untouched_index() else self._sheet_if_readable()
+        sheet = None if self.store.tables.untouched_index() else readable_sheet(self.store)
         return StudyCase.of(self._record(case_id, sheet), self.store)
 
     def outline(self, case_id: str, scan: Volume | None = None) -> Outline:
@@ -201,17 +187,18 @@ class Study:
     def remove(self, *case_ids: str) -> str:
         """Delete cases with their labels, their outlines, and scans kept for them alone."""
         with self._changing() as change:
-            self._remove(list(map(self._record, case_ids)))
+            self.store.remove_for_good(list(map(self._record, case_ids)))
         return change.notice
 
     def table(self, features: Sequence[str] = ()) -> FeatureTable:
         """What features.csv shows, with whatever a spreadsheet spoilt in it made good."""
         self.require_study()
-        settings, sheet, lacking = self.settings(), self._sheet(), set[str]()
+        settings, sheet, lacking = self.settings(), edited_sheet(self.store), set[str]()
         # What the study cannot take in, commands still read as the user left it.
         if sheet and sheet.misfit(lacking):
             return read_table_folder(self.folder, features)
-        table = table_of_records(self._up_to_date(self._records(sheet)), str(self.folder), features)
+        records = self._up_to_date(with_edits(self.store.records(), sheet))
+        table = table_of_records(records, str(self.folder), features)
         if lacking:
             kept = [name for name in table.names if name not in lacking]
             table = table.without_columns(*lacking).with_features(kept)
@@ -220,38 +207,15 @@ class Study:
 
     def records(self, strict: bool = False) -> Iterator[Record]:
         """Every record, with what was typed into features.csv: if `strict`, all or an error."""
-        return self._records(self._fitting_sheet() if strict else self._sheet_if_readable())
-
-    def take_in_edits(self) -> int:
-        """Store what was typed into features.csv, and count the cases that this deletes.
-
-        Call it inside `store.locked()`.
-        """
-        if not (sheet := self._fitting_sheet()):
-            return 0
-        deleted = []
-        for record in self.store.records():
-            overruled = dict(record.overruled)
-            if sheet.has_deleted(record):
-                deleted.append(dataclasses.replace(record, values=None))
-            elif sheet.take_edits(record):
-                if record.overruled != overruled:
-                    self.store.withdraw_contact_sheet()
-                self.store.save(record)
-        if deleted:
-            self._remove(deleted)
-            # While the sheet stays open, such a case may be added again, and must then stay.
-            if index := RowIndex.read(self.folder):
-                index.disown({record.key for record in deleted})
-                index.write(self.folder)
-        return len(deleted)
+        sheet = fitting_sheet(self.store) if strict else readable_sheet(self.store)
+        return with_edits(self.store.records(), sheet)
 
     @long_step
     def catch_up(self) -> None:
         """Store what was typed into features.csv, if there is a study and it can take that in."""
-        if self.store.exists() and not self.store.untouched_index():
+        if self.store.exists() and not self.store.tables.untouched_index():
             with self.store.locked(), contextlib.suppress(InputError):
-                self.take_in_edits()
+                take_in_edits(self.store)
 
     def publish(self, contact_sheet: bool = False) -> TableLayout:
         """Bring the tables up to date, and the contact sheet if asked or if it was withdrawn."""
@@ -262,7 +226,7 @@ class Study:
                 if stamps_of(self.folder)[0] != seen:
                     raise NodulekitError(f"{self.folder / FEATURES_FILE} was saved just now; retry")
 
-            self.take_in_edits()
+            take_in_edits(self.store)
             self.store.upgrade()
             # The first records are read only once. Holding all would take memory without limit.
             records = self.store.records()
@@ -272,30 +236,24 @@ class Study:
                 return held.get(case_id) or self._record(case_id)
 
             layout = TableLayout(itertools.chain(held.values(), records))
-            self.store.mark_published(layout.write(self.folder, record_of, require_unchanged))
+            self.store.tables.mark_published(
+                layout.write(self.folder, record_of, require_unchanged)
+            )
             self.store.remove_drafts()
             if contact_sheet or self.store.owes_contact_sheet:
                 write_contact_sheet(self.folder, layout, record_of)
                 self.store.owes_contact_sheet = False
         return layout
 
-    def _remove(self, records: Sequence[Record]) -> None:
-        for record in records:
-            # A case that has just failed is removed to make way for its list's new scan.
-            if record.origin and not record.failure:
-                write_text(self.store.removal_mark(record.case_id, record.source), "")
-            self.store.remove(record)
-        self.store.remove_unused_files(records)
-
     @contextlib.contextmanager
     def _changing(self) -> Iterator[_Change]:
         with self.store.locked():
-            change = _Change(self.store.untouched_index())
+            change = _Change(self.store.tables.untouched_index())
             # Earlier typing must not undo this change. A sheet that cannot be taken in stays
             # untouched, and publishing says why.
             if not change.index:
                 with contextlib.suppress(InputError):
-                    self.take_in_edits()
+                    take_in_edits(self.store)
             yield change
             if (
                 change.index
@@ -333,24 +291,6 @@ class Study:
         if not self.store.exists():
             raise InputError(f"{self.folder} is not a study; choose a folder that nodulekit wrote")
 
-    def _sheet(self) -> Sheet | None:
-        return Sheet(self.store) if self.store.sheet_was_edited() else None
-
-    def _sheet_if_readable(self) -> Sheet | None:
-        with contextlib.suppress(NodulekitError):
-            return self._sheet()
-        return None
-
-    def _fitting_sheet(self) -> Sheet | None:
-        sheet, lacking = self._sheet(), set[str]()
-        if sheet and ((misfit := sheet.misfit(lacking)) or lacking):
-            misfit = misfit or f"the column {first_few(sorted(lacking), 3)} cannot be deleted"
-            raise InputError(
-                f"the study cannot take in what was typed into {self.folder / FEATURES_FILE}: "
-                f"{misfit}. The file is left as it is; undo that change, or move it elsewhere."
-            )
-        return sheet
-
     def _up_to_date(self, records: Iterable[Record]) -> Iterator[Record]:
         edited = []
         for record in records:
@@ -363,29 +303,8 @@ class Study:
                 f"computed; run extract with {self.folder} as both the cases and `out=`"
             )
 
-    def _records(self, sheet: Sheet | None) -> Iterator[Record]:
-        return self._with_edits(self.store.records(), sheet)
-
-    def _with_edits(self, records: Iterable[Record], sheet: Sheet | None) -> Iterator[Record]:
-        for record in records:
-            if sheet:
-                sheet.take_edits(record)
-            if not (sheet and sheet.has_deleted(record)):
-                yield record
-
     def _record(self, case_id: str, sheet: Sheet | None = None) -> Record:
-        record = self.store.record(case_id)
-        if record is None or record.values is None or (sheet and sheet.has_deleted(record)):
+        record = next(with_edits([self.store.record(case_id)], sheet), None)
+        if not (record and record.values):
             raise InputError(f"{self.folder} has no case {case_id}; check the id")
-        if sheet:
-            sheet.take_edits(record)
         return record
-
-
-def _stamp(*parts: Path | str) -> object:
-    """Quicker than `file_stamp`, for thousands of files. A replaced file has another number."""
-    path = os.path.join(*parts)  # noqa: PTH118
-    with contextlib.suppress(OSError):
-        stat = os.stat(path)  # noqa: PTH116
-        return path, stat.st_ino, stat.st_size, stat.st_mtime_ns
-    return None

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from nodulekit.cohort.store.files import read_extraction
+from nodulekit.cohort.store.settings import read_extraction
 from nodulekit.cohort.tables.files import SETTINGS_FILE
 from nodulekit.commands.options.common import PRESET
 from nodulekit.commands.options.reading import Option, Options, choice, grouped, switch
