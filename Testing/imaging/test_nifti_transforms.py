@@ -1,5 +1,7 @@
 """NIfTI files whose two transforms disagree, and masks that are stored with a slope."""
 
+import struct
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -12,6 +14,7 @@ from nodulekit.imaging.files.masks import read_outlined, write_outline
 from nodulekit.imaging.files.nifti import NiftiHeader
 from nodulekit.imaging.outline import Outline
 from nodulekit.imaging.scan import read_scan
+from nodulekit.imaging.volume import RAS_TO_LPS
 from Testing.imaging.files import from_itk, list_segments, square_stack, write_nifti
 from Testing.imaging.shapes import assert_same, random_grid, small_chest, tilted_chest
 
@@ -36,6 +39,20 @@ def test_both_transforms_are_read_as_itk_wrote_them(tmp_path, seed):
     matrix = random_grid(np.random.default_rng(seed), oblique=seed > 3)
     found = read_header(write_nifti(tmp_path / "a.nii", SCAN.array, matrix, matrix)).transforms
     np.testing.assert_allclose([found["sform"], found["qform"]], [matrix] * 2, atol=1e-4)
+
+
+@pytest.mark.parametrize(("code", "unit_mm"), [(1, 1000), (3, 0.001)])
+def test_a_cropped_mask_keeps_its_place_in_metres_and_micrometres(tmp_path, code, unit_mm):
+    paths = tmp_path / "ct.nii", tmp_path / "mask.nii"
+    for path, volume in zip(paths, (SCAN, CUBE), strict=True):
+        matrix = np.diag([1 / unit_mm] * 3 + [1]) @ volume.ijk_to_lps
+        content = bytearray(write_nifti(path, volume.array, volume.ijk_to_lps, QFORM).read_bytes())
+        struct.pack_into("<3f", content, 80, *volume.spacing_mm / unit_mm)
+        struct.pack_into("<15f", content, 268, *(ras := RAS_TO_LPS @ matrix)[:3, 3], *ras[:3].flat)
+        content[123] = code
+        path.write_bytes(content)
+    assert read_header(paths[0]).transforms["sform"] == pytest.approx(QFORM, abs=1e-4)
+    assert_on_the_cube(*paths)
 
 
 @pytest.mark.parametrize("code", [1, 2, 4])

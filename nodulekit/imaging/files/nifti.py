@@ -53,6 +53,10 @@ class NiftiHeader:
     def order(self) -> str:
         return "<" if struct.unpack_from("<i", self.content)[0] == HEADER_BYTES else ">"
 
+    @property
+    def _unit_mm(self) -> float:
+        return _MM_PER_UNIT.get(self.content[123] & 7, 1.0)
+
     def values(self, kinds: str, offset: int) -> tuple[Any, ...]:
         return struct.unpack_from(self.order + kinds, self.content, offset)
 
@@ -69,7 +73,7 @@ class NiftiHeader:
             and min(size) > 0
             and kind in _PLAIN_TYPES
             and bits == 8 * np.dtype(_PLAIN_TYPES[kind]).itemsize
-            and self.content[123] & 7 not in _MM_PER_UNIT
+            and self._unit_mm == 1
             and 0 < len(matrices) == sum(code != 0 for code in self.values("2h", 252))
             and (matrices[0] == matrices[-1]).all()
             and (np.abs(matrices[0][:3, :3]) == np.diag(edges)).all()
@@ -87,13 +91,13 @@ class NiftiHeader:
     @functools.cached_property
     def transforms(self) -> dict[str, Floats]:
         """The sform and the qform, to LPS mm, as far as the file has them."""
-        found, unit_mm = {}, _MM_PER_UNIT.get(self.content[123] & 7, 1.0)
+        found = {}
         for name, read, offset in (("sform", self._sform, 254), ("qform", self._qform, 252)):
             if self.values("h", offset)[0] <= 0:
                 continue
             with np.errstate(all="ignore"):
                 matrix = read()
-                matrix[:3, :3] *= unit_mm
+                matrix[:3] *= self._unit_mm
                 if np.abs(matrix).max() < 1e9 and abs(np.linalg.det(matrix)) >= 1e-12:
                     found[name] = RAS_TO_LPS @ matrix
         return found
@@ -137,8 +141,7 @@ class NiftiHeader:
         if shear_of(sform) > _ITK_SQUARE_WITHIN:
             return self.transforms.get("qform")
         matrix, edges = sform.copy(), np.abs(self.values("3f", 80))
-        unit_mm = _MM_PER_UNIT.get(self.content[123] & 7, 1.0)
-        matrix[:3, :3] *= edges * unit_mm / np.linalg.norm(sform[:3, :3], axis=0)
+        matrix[:3, :3] *= edges * self._unit_mm / np.linalg.norm(sform[:3, :3], axis=0)
         return matrix if np.isfinite(edges).all() and edges.min() > 1e-4 else None
 
     def has_two_voxel_sizes(self) -> bool:
@@ -149,7 +152,7 @@ class NiftiHeader:
     @functools.cached_property
     def _sform_has_stated_size(self) -> bool:
         """Of tilted slices, writers state the spacing either along the table or across them."""
-        axes = self.transforms["sform"][:3, :3] / _MM_PER_UNIT.get(self.content[123] & 7, 1.0)
+        axes = self.transforms["sform"][:3, :3] / self._unit_mm
         stated, along = np.abs(self.values("3f", 80)), np.linalg.norm(axes, axis=0)
         if (np.abs(along - stated) <= 0.002 * along).all():
             return True
