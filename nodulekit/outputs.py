@@ -61,8 +61,17 @@ class Outputs:
             written = {key: _digest(file) for key, file in self._files.items() if file.exists()}
             write_json(self._receipt, receipt | {"files": earlier | written}, indent=None)
 
-    def _earlier_files(self, parts: set[str] | None = None) -> dict[str, str]:
-        """Their digests, if they are this run's."""
+    def written_earlier(self, files: Iterable[Path]) -> list[Path]:
+        """Those of the files that the last run here wrote, and that nobody has changed since."""
+        digests, _ = self._read_receipt()
+        keys = {file: fingerprint(relative(file, self._receipt.parent)) for file in files}
+        return [f for f, key in keys.items() if digests.get(key) in (BEING_WRITTEN, _digest(f))]
+
+    @property
+    def repeats_last_run(self) -> bool:
+        return self._read_receipt()[1]
+
+    def _read_receipt(self, parts: set[str] | None = None) -> tuple[dict[str, str], bool]:
         try:
             receipt = json.loads(when_free(self._receipt.read_bytes))
             digests = dict(receipt["files"])
@@ -70,7 +79,12 @@ class Outputs:
                 parts is None or parts.issuperset(receipt["parts"])
             )
         except (OSError, ValueError, LookupError, TypeError):
-            digests, is_same = {}, False
+            return {}, False
+        return digests, is_same
+
+    def _earlier_files(self, parts: set[str] | None = None) -> dict[str, str]:
+        """Their digests, if they are this run's."""
+        digests, is_same = self._read_receipt(parts)
         for key, file in () if self._overwrite else self._files.items():
             if not os.path.lexists(file):
                 continue

@@ -137,6 +137,25 @@ def test_the_command_and_python_save_the_same_maps(tmp_path, capsys):
         nodulekit.feature_maps(case.image, case.mask, radius=1, out=own)
 
 
+def test_no_map_of_an_earlier_run_stays_among_the_new_ones(tmp_path):
+    cases, out = write_cohort(tmp_path, "abc"), tmp_path / "maps"
+
+    def run(*options):
+        status = commands.nodulekit("maps", cases, "--out", out, "--jobs", 1, *options)
+        return status, sorted(f"{f.parent.name[0]} {f.stem[11:]}" for f in out.glob("*/*"))
+
+    assert run("--features", "Mean") == (0, ["a Mean", "b Mean", "c Mean"])
+    assert run("--features", "Range", "--only", "a")[1] == ["a Mean", "a Range", "b Mean", "c Mean"]
+    now = ["a Median", "b Mean", "c Mean"]
+    assert run("--features", "Median", "--only", "a", "--overwrite") == (0, now)
+    other = ("--features", "Range", "--only", "a", "--radius", 1)
+    assert run(*other) == (2, now)
+    (edited := next(out.glob("b*/*"))).write_bytes(b"changed by the user")
+    edited.with_stem("firstorder_Energy").write_bytes(b"the user's own")
+    assert run(*other, "--overwrite") == (0, ["a Range", "b Energy", "b Mean"])
+    assert not list(out.glob("c*"))
+
+
 def test_a_bad_case_fails_alone(tmp_path, capsys):
     cases = write_cohort(tmp_path, "ab")
     read_cases(cases)[0].image.write_bytes(b"damaged")

@@ -1,5 +1,6 @@
 """Save the feature maps of a study's or a case list's nodules as NRRD files."""
 
+import contextlib
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,7 @@ from nodulekit.cohort.store.study import Study
 from nodulekit.cohort.tables.columns import first_few
 from nodulekit.cohort.tables.naming import UNNAMED, Naming
 from nodulekit.errors import InputError
-from nodulekit.features.maps import DEFAULT_MAPS, map_names, window_of
+from nodulekit.features.maps import DEFAULT_MAPS, MAP_FEATURES, map_names, window_of
 from nodulekit.imaging.files.images import write_image
 from nodulekit.imaging.outline import Outline
 from nodulekit.imaging.volume import Volume
@@ -57,14 +58,20 @@ def save_maps(
     chosen, settings = _chosen(listed, only, source), settings or ExtractionSettings()
     radius, _ = window_of(radius, settings.parameters)
 
-    folders = [Path(out) / page_name(case.case_id, suffix="") for case in chosen]
+    folders = [_folder(out, case) for case in chosen]
     files = [{name: folder / f"{name}.nrrd" for name in names} for folder in folders]
     inputs = [source, *keep, *filter(None, (p for c in chosen for p in (c.image, c.mask)))]
     run = (str(source.resolve()), settings.to_dict(), radius)
     # The receipt lies beside the first name, which must not depend on the cases that are chosen.
-    every_file = [Path(out) / "maps.nrrd", *(path for each in files for path in each.values())]
+    first, wanted = Path(out) / "maps.nrrd", [path for each in files for path in each.values()]
+    not_chosen = {_folder(out, case) for case in listed} - set(folders)
+    stale = _stale(Outputs([first], run, overwrite), Path(out), not_chosen, overwrite)
     failures, job = {}, (source.is_dir(), names, radius, settings)
-    with Outputs(every_file, run, overwrite, inputs).writing():
+    with Outputs([first, *wanted, *stale], run, overwrite, inputs).writing():
+        remove_stale(*stale)
+        for folder in {path.parent for path in stale}:
+            with contextlib.suppress(OSError):  # It stays if it holds anything else.
+                folder.rmdir()
         for index, result in run_cases(_maps, chosen, workers, job, progress):
             if isinstance(result, Failure):
                 failures[index] = result
@@ -74,6 +81,19 @@ def save_maps(
                 write_image(volume, files[index][name])
     mapped = {case.case_id: folders[n] for n, case in enumerate(chosen) if n not in failures}
     return MapsSummary(names, mapped, tuple(failures[index] for index in sorted(failures)))
+
+
+def _folder(out: Path | str, case: Case) -> Path:
+    return Path(out) / page_name(case.case_id, suffix="")
+
+
+def _stale(outputs: Outputs, out: Path, not_chosen: set[Path], overwrite: bool) -> list[Path]:
+    """Our earlier maps that cannot stay. A run with the same settings may add to them."""
+    is_same = outputs.repeats_last_run
+    if is_same and not overwrite:
+        return []
+    maps = (path for path in out.glob("*/*.nrrd") if path.stem in MAP_FEATURES)
+    return outputs.written_earlier(p for p in maps if not (is_same and p.parent in not_chosen))
 
 
 def _chosen(cases: list[Case], only: Collection[str], source: Path) -> list[Case]:
