@@ -9,12 +9,14 @@ import SimpleITK as sitk
 import nodulekit
 from nodulekit.cohort.discovery.scene_cases import stored_scan
 from nodulekit.evaluation.robustness.perturbation import Perturbation
+from nodulekit.features.descriptions import is_in_hu
 from nodulekit.features.engine import OwnEngine
 from nodulekit.imaging import hounsfield
 from nodulekit.imaging.outline import Outline
 from nodulekit.imaging.scan import read_scan
 from nodulekit.imaging.shear import squared
 from nodulekit.imaging.volume import Volume
+from nodulekit.models.reasons import reasons
 from nodulekit.pipeline import ENGINES, ExtractionSettings, analyze
 from nodulekit.workflows.verify import verify_cases
 from Testing.cohort.small_cohort import ball, read_csv, run_extract, write_mask
@@ -68,6 +70,17 @@ def test_a_map_has_pyradiomics_values(tmp_path):
     [ours] = nodulekit.feature_maps(tmp_path / "scan0.nrrd", ball(3), "Mean", 1, settings).values()
     expected = sitk.GetArrayFromImage(theirs)
     assert ours.array[np.isfinite(ours.array)] == pytest.approx(expected[expected != 0], rel=1e-6)
+
+
+def test_a_reason_does_not_call_normalized_densities_hu():
+    def reason(parameters):
+        in_hu = is_in_hu(ExtractionSettings(parameters=parameters).to_dict())
+        numbers = np.array([[1.0], [1.27], [0.2]])
+        return reasons(["original_firstorder_Mean"], *numbers, {}, in_hu)[0]
+
+    assert reason(NORMALIZED).endswith("is 1.27 (typical: 0.2)")
+    assert reason(None) == reason(FILTERED)
+    assert reason(None).endswith("is 1 HU (typical: 0 HU)")
 
 
 def test_all_else_reads_it_as_air():

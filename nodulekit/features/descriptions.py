@@ -3,6 +3,7 @@
 import functools
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from nodulekit.features.anchored_names import ANCHORED_FEATURES
 from nodulekit.features.names import feature_class
@@ -37,8 +38,14 @@ _SHORT_FORMS = {
 _IN_HU = re.compile(r"\d+Percentile|M(ax|in)imum|Mean|Median|.*Range|.*Deviation|RootMeanSquared")
 
 
+def is_in_hu(extraction: dict[str, Any] | None) -> bool:
+    """Whether these stored settings leave the densities in HU, and do not normalize them."""
+    parameters = (extraction or {}).get("parameters") or {}
+    return not (parameters.get("setting") or {}).get("normalize")
+
+
 @functools.cache
-def describe_feature(name: str) -> Description:
+def describe_feature(name: str, in_hu: bool = True) -> Description:
     """Any other column is its own theme, under its own name."""
     if name == "long_axis_mm":
         return Description("Size", "the long axis", "mm")
@@ -54,7 +61,7 @@ def describe_feature(name: str) -> Description:
         unit = next((unit for form, unit in units.items() if re.search(form, feature)), "")
         return Description("Size" if unit else "Shape", f"the {words}", unit)
     if kind == "firstorder":
-        unit = "HU" if _IN_HU.fullmatch(feature) and not after_filter else ""
+        unit = "HU" if in_hu and _IN_HU.fullmatch(feature) and not after_filter else ""
         # The other filters take the density away, and leave its changes from voxel to voxel.
         if re.fullmatch(r"log-.*|lbp-.*|gradient|wavelet.*H.*", image):
             return Description("Texture", f"the {words}{after_filter}")

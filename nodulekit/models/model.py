@@ -13,6 +13,7 @@ import numpy as np
 
 from nodulekit.display import Displayed
 from nodulekit.errors import InputError
+from nodulekit.features.descriptions import is_in_hu
 from nodulekit.features.names import is_feature_name
 from nodulekit.features.roles import Role, role_of
 from nodulekit.features.table import LABELS, FeatureTable
@@ -175,7 +176,8 @@ class Model(Displayed):
             warnings = (*objections[row], *map(FaultWarning.of, withholding))
             word = "" if warnings else self.words[is_high]
             cells = {name: str(column[row]) for name, column in shown.items()}
-            because = reasons(names, contributions[row], inputs[row], typical, cells)
+            in_hu = is_in_hu(self.extraction)
+            because = reasons(names, contributions[row], inputs[row], typical, cells, in_hu)
             because += tuple(of_facts.get(row, ()))
             warnings += (scored.remarks[case_id],) if case_id in scored.remarks else ()
             warnings += tuple(FILLED.format(name) for name in missing.get(row, ()))

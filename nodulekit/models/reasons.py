@@ -33,6 +33,7 @@ def reasons(
     values: Floats,
     typical: Floats,
     shown: Mapping[str, str],
+    in_hu: bool = True,
 ) -> tuple[str, ...]:
     """A sentence for each of the main themes of one nodule, the strongest first.
 
@@ -41,7 +42,7 @@ def reasons(
     """
     pushes, members = np.nan_to_num(contributions), defaultdict(list)
     for index, name in enumerate(names):
-        feature, value = describe_feature(name), values[index]
+        feature, value = describe_feature(name, in_hu), values[index]
         # A value that is missing, or reads the same as the typical one, explains nothing.
         if not np.isnan(value) and feature.shown(value) != feature.shown(typical[index]):
             members[feature.theme].append(index)
@@ -51,17 +52,17 @@ def reasons(
     for theme in sorted(totals, key=lambda each: -abs(totals[each])):
         if abs(totals[theme]) > smallest:
             leader = max(members[theme], key=lambda index: pushes[index] * totals[theme])
-            if said := _finding(names[leader], values[leader], typical[leader], shown):
+            if said := _finding(names[leader], values[leader], typical[leader], shown, in_hu):
                 verb = "raises" if totals[theme] > 0 else "lowers"
                 sentences.append(f"{said[0]} {verb} the score: {said[1]}")
     return tuple(sentences[:MOST_REASONS])
 
 
 def _finding(
-    name: str, value: float, typical: float, shown: Mapping[str, str]
+    name: str, value: float, typical: float, shown: Mapping[str, str], in_hu: bool
 ) -> tuple[str, str] | None:
     """What moves the score, and the evidence for it."""
-    feature = describe_feature(name)
+    feature = describe_feature(name, in_hu)
     if name in (SPICULATION, LOBULATION):
         evidence = f"it is estimated at {feature.shown(value)}"
         if value >= PRESENT_FROM:
