@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+import slicer
 
 from nodulekit.cli.main import main
 from nodulekit.cohort.store.study import CaseExistsError, Study
@@ -8,8 +9,10 @@ from nodulekit.errors import InputError
 from nodulekit.imaging.files.images import read_image, write_image
 from nodulekit.imaging.volume import Volume
 from nodulekit.scene import rois
+from nodulekit.scene.scans import scan_of
 from NoduleRadiomicsLib.logic import NoduleRadiomicsLogic
 from NoduleRadiomicsLib.studies import Standing, UnsavedChangesError, standing
+from Testing import commands
 from Testing.NoduleRadiomics.actions import (
     add_scan,
     add_twin_scan,
@@ -21,7 +24,7 @@ from Testing.NoduleRadiomics.actions import (
     read_rows,
     table_cells,
 )
-from Testing.scene.mrml import motion, new_scene, put_under
+from Testing.scene.mrml import motion, new_scene, put_under, saved_and_reopened
 
 
 @pytest.fixture
@@ -48,6 +51,30 @@ def test_the_study_has_the_nodules_numbers_and_nothing_of_the_nodes_name(nodule,
     assert (row_of(study)["patient_id"], row_of(study)["stage"]) == ("P1", "early")
     for path in filter(lambda each: each.is_file(), study.rglob("*")):
         assert b"JANE" not in path.read_bytes() + bytes(path.relative_to(study))
+
+
+def test_a_parameter_file_sees_the_padding_wherever_the_scan_goes(logic, nodule, tmp_path):
+    array = slicer.util.arrayFromVolume(nodule.volume)
+    array[:, :2] = -3024
+    slicer.util.arrayFromVolumeModified(nodule.volume)
+    (file := tmp_path / "own.json").write_text('{"setting": {"normalize": true}}')
+    logic.setMethod(parameterFile=file)
+    logic.setStudy(study := tmp_path / "study")
+    logic.setColumns(nodule, patient_id="P1")
+    logic.addToStudy(nodule)
+    crop, inside = logic.result(nodule).outline.with_scan(scan_of(nodule.volume).volume)
+    expected = (crop.array[inside.array].mean() - array.mean()) / array.std(ddof=1)
+
+    (scenes := tmp_path / "scenes").mkdir()
+    saved_and_reopened(logic.scene, scenes / "P1.mrb")
+    rows = [row_of(study)]
+    for command, source in (("extract", study), ("scenes", scenes)):
+        out = tmp_path / f"by {command}"
+        assert commands.nodulekit(command, source, "--out", out, "--params", file, "--jobs", 1) == 0
+        rows += read_rows(out / "features.csv").values()
+    other = colleague(study)
+    rows.append(other.result(other.openCase("P1-N1")).features.values)
+    assert [float(row["original_firstorder_Mean"]) for row in rows] == pytest.approx([expected] * 4)
 
 
 def test_the_command_recomputes_a_moved_study_to_the_same_numbers(logic, nodule, study, tmp_path):

@@ -45,7 +45,7 @@ def volume_from_image(image: Any, ijk_to_lps: Floats) -> Volume:
 def add_volume_node(scene: Any, volume: Volume, name: str) -> Any:
     node = scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", scene.GenerateUniqueName(name))
     node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(RAS_TO_LPS @ volume.ijk_to_lps))
-    slicer.util.updateVolumeFromArray(node, volume.array)
+    slicer.util.updateVolumeFromArray(node, volume.with_padding.array)
     write_state(node, GRID_STATE, grid_state(volume.ijk_to_lps))
     node.CreateDefaultDisplayNodes()
     return node

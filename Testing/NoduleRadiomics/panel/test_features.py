@@ -35,19 +35,6 @@ def test_filters_and_a_parameter_file_choose_the_features(user, nodule, tmp_path
     assert not user.ui.filterChoice.enabled
 
 
-def test_a_parameter_file_sees_the_padding_of_a_loaded_scan(user, nodule, tmp_path):
-    array = slicer.util.arrayFromVolume(nodule.volume)
-    array[:, :2] = -3024
-    slicer.util.arrayFromVolumeModified(nodule.volume)
-    (path := tmp_path / "own.json").write_text(json.dumps({"setting": {"normalize": True}}))
-    user.ui.parameterFile.currentPath = str(path)
-    user.wait()
-    result = user.logic.result(nodule)
-    crop, inside = result.outline.with_scan(scan_of(nodule.volume).volume)
-    expected = (crop.array[inside.array].mean() - array.mean()) / array.std(ddof=1)
-    assert result.features.values["original_firstorder_Mean"] == pytest.approx(expected)
-
-
 def test_a_map_has_the_cores_values_and_follows_a_correction(user, nodule):
     user.pick(user.ui.mapChoice, "glcm_Contrast")
     for _ in range(2):
