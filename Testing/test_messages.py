@@ -6,7 +6,8 @@ from pathlib import Path
 
 import nodulekit
 from nodulekit.cli.main import main
-from nodulekit.cli.parser import COMMANDS, flag
+from nodulekit.cli.parser import COMMANDS
+from nodulekit.commands.options.reading import flag
 from nodulekit.errors import SETTING, reworded
 
 PACKAGE = Path(nodulekit.__file__).parent

@@ -12,6 +12,7 @@ from nodulekit.errors import InputError
 from nodulekit.imaging.box import Box
 from nodulekit.imaging.files.masks import write_outline
 from nodulekit.imaging.volume import Volume
+from nodulekit.storage import write_json
 from nodulekit.workflows.discover import discover
 from Testing.imaging import dicom_builders as dicom
 from Testing.imaging.files import write_any_image, write_box
@@ -117,7 +118,7 @@ def test_dicom_is_paired_by_reference_and_no_name_reaches_an_id_or_the_screen(
         shown += " ".join(row[name] for name in row if name not in ("image", "roi", "mask"))
     assert not any(word in shown for word in ("Zymurgy", "Roe", "1950", "4711", "LIDC"))
     reasons = " ".join(row["reason"] for row in read_rows(out.with_name("cases-left-out.csv")))
-    for words in ("a ruler", "too large for a nodule", "CT series 3 with which no box"):
+    for words in ("a ruler", "too large for a nodule", "CT series 3 with which no mark"):
         assert words in reasons
 
 
@@ -208,5 +209,18 @@ def test_two_folders_get_different_ids_and_a_labelled_list_is_never_replaced(tmp
         file.write("my own row\n")
     with pytest.raises(InputError, match="was changed after it was written"):
         discover(tmp_path / "a", tmp_path / "a/cases.csv")
-    with pytest.raises(InputError, match="found no box or outline"):
+    with pytest.raises(InputError, match="but no point, box or outline"):
         discovered(tmp_path / "c", "ct.nrrd")
+
+
+def test_a_click_is_a_case_and_shares_a_row_with_the_outline_that_it_lies_in(tmp_path):
+    near_corner = 0.9 * CUBE.tight().corners_mm()[0] + 0.1 * BOX.center_mm
+    for folder in ("Doe", "Roe"):
+        point = {"position": near_corner.tolist()}
+        markup = {"type": "Fiducial", "coordinateSystem": "LPS", "controlPoints": [point]}
+        write_json(tmp_path / folder / "F.mrk.json", {"markups": [markup]})
+    rows = discovered(tmp_path, "Doe/ct.nrrd", "Roe/ct.nrrd", "Roe/a.seg.nrrd")
+    assert [(row["image"], row["roi"], row["mask"]) for row in rows] == [
+        ("Doe/ct.nrrd", "Doe/F.mrk.json", ""),
+        ("Roe/ct.nrrd", "Roe/F.mrk.json", "Roe/a.seg.nrrd"),
+    ]

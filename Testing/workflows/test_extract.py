@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from nodulekit.cohort.cases import read_cases
+from nodulekit.cohort.store.settings import settings_differences
 from nodulekit.cohort.store.study import Study
 from nodulekit.errors import InputError
 from nodulekit.imaging.files.images import write_image
@@ -214,6 +215,20 @@ def test_other_settings_are_refused_and_the_studys_own_can_be_named(cases, tmp_p
     assert "features.bin_width_hu (10.0 and 25.0)" in capsys.readouterr().err
     assert run_extract(cases, study, "--settings", study / "settings.json") == 0
     assert results_of(study) == before
+
+
+def test_an_option_changes_one_setting_of_the_study_that_is_extracted_again(cases, tmp_path):
+    assert run_extract(cases, tmp_path / "one", "--bin-count", 16, "--no-hu-range") == 0
+    assert run_extract(tmp_path / "one", tmp_path / "other", "--bin-width", 10) == 0
+    used = Study(tmp_path / "other").settings().features
+    assert (used.bin_width_hu, used.bin_count, used.range_hu) == (10, None, None)
+
+
+def test_two_spellings_of_a_sigma_are_two_settings_as_they_name_other_columns():
+    one, other = (
+        ExtractionSettings(parameters={"imageType": {"LoG": {"sigma": [mm]}}}) for mm in (1, 1.0)
+    )
+    assert settings_differences(one, other) == ["parameters.imageType.LoG.sigma ([1] and [1.0])"]
 
 
 def test_a_label_changed_in_the_list_arrives_and_one_typed_in_the_study_stays(cases, study):

@@ -13,7 +13,7 @@ from typing import Any
 import pandas as pd
 
 from nodulekit.api.frames import frame_of, read_frame
-from nodulekit.api.running import PATIENTS_OF, Out, Run, Table, Tables, with_failures
+from nodulekit.api.running import PATIENTS_OF, Out, Run, Table, Tables, with_failures, with_figures
 from nodulekit.cohort.feature_tables import TableSource, read_feature_table
 from nodulekit.cohort.training_patients import FILE_NAME as PATIENTS_FILE
 from nodulekit.commands.options import common
@@ -127,11 +127,7 @@ def predict(
     with Run.started(options) as run:
         out, model = out or run.scratch / "scores.csv", run.file(model)
         result = run.command("predict", out, options, tables=run.paths(tables), model=model)
-        for note in result.notes:
-            warnings.warn(note, stacklevel=2)
-        frame = run.indexed(read_frame(Path(result.out)))
-        frame.attrs["figures"] = [figure.to_dict() for figure in result.figures]
-        return frame
+        return with_figures(run.indexed(read_frame(Path(result.out))), result)
 
 
 def report(

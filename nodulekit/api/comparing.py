@@ -1,6 +1,5 @@
 """Comparing results, and comparing repeated measurements."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -9,7 +8,7 @@ import pandas as pd
 
 from nodulekit.api.cohort import Training
 from nodulekit.api.frames import read_frame, write_joined
-from nodulekit.api.running import Out, Run, Table, Tables, with_failures
+from nodulekit.api.running import Out, Run, Table, Tables, with_failures, with_figures
 from nodulekit.cohort.score_tables import TEST_FILE, VALIDATION_FILE, metrics_beside
 from nodulekit.storage import write_json
 
@@ -32,11 +31,7 @@ def compare(
     with Run.started(options) as run:
         paths = [_written(one, run, f"Result {number}") for number, one in enumerate(each, start=1)]
         result = run.command("compare", out, options, results=paths)
-        for note in result.notes:
-            warnings.warn(note, stacklevel=2)
-        frame = read_frame(Path(result.out, "differences.csv"))
-        frame.attrs["figures"] = [figure.to_dict() for figure in result.figures]
-        return frame
+        return with_figures(read_frame(Path(result.out, "differences.csv")), result)
 
 
 def robustness(*studies: Tables, out: Out = None, **options: Any) -> pd.DataFrame:
@@ -47,11 +42,8 @@ def robustness(*studies: Tables, out: Out = None, **options: Any) -> pd.DataFram
     """
     with Run.started(options) as run:
         result = run.command("robustness", out, options, tables=run.paths(_flat(studies)))
-        for note in result.notes:
-            warnings.warn(note, stacklevel=2)
         frame = read_frame(Path(result.out, "icc.csv")).astype({"nodules": int})
-        frame.attrs["figures"] = [figure.to_dict() for figure in result.figures]
-        return with_failures(frame, result)
+        return with_failures(with_figures(frame, result), result)
 
 
 def _flat(given: Sequence[Any]) -> list[Any]:

@@ -38,6 +38,14 @@ def with_failures(frame: pd.DataFrame, result: Result) -> pd.DataFrame:
     return frame
 
 
+def with_figures(frame: pd.DataFrame, result: Result) -> pd.DataFrame:
+    """The notes say how far the figures can be trusted, so they become warnings."""
+    frame.attrs["figures"] = [figure.to_dict() for figure in result.figures]
+    for note in result.notes:
+        warnings.warn(note, stacklevel=3)
+    return frame
+
+
 class Run:
     """Commands read and write files, so frames pass through a folder that is deleted after."""
 

@@ -7,7 +7,8 @@ import sys
 import traceback
 from collections.abc import Iterator, Sequence
 
-from nodulekit.cli.parser import command_parser, flag, module_of
+from nodulekit.cli.parser import command_parser, module_of
+from nodulekit.commands.options.reading import flag
 from nodulekit.commands.registry import run_command
 from nodulekit.errors import NodulekitError, reworded
 from nodulekit.progress import Progress, no_progress, progress_lines

@@ -7,16 +7,10 @@ from typing import Any
 
 from nodulekit import __version__
 from nodulekit.commands import registry
-from nodulekit.commands.options.reading import Option
+from nodulekit.commands.options.reading import Option, flag
 from nodulekit.errors import reworded
 
 COMMANDS = {"demo": "run the whole pipeline on synthetic scans", **registry.COMMANDS}
-
-
-def flag(name: str, value: str = "") -> str:
-    """A setting as it is typed on the command line."""
-    option = ("--no-" if value == "False" else "--") + name.replace("_", "-")
-    return option if value in ("", "True", "False") else f"{option} {value}"
 
 
 def module_of(command: str) -> ModuleType:

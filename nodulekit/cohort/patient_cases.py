@@ -55,8 +55,7 @@ def read_listing(path: Path, naming: Naming = UNNAMED) -> Listing:
         table = read_case_table(path, naming)
         cases = cases_from_table(table, path.parent, allow_unmarked=True)
         return Listing(cases, path, None, table.private_columns)
-    if naming != UNNAMED:
-        raise InputError(f"{path} is a study; only a case list's sheet and columns can be named")
+    naming.refuse_for_study(path)
     study = Study(path)
     cases = list(map(_stored, study.cases()))
     cases += _never_outlined(study, [r for r in study.records(strict=True) if not r.values])

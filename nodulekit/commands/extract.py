@@ -27,7 +27,7 @@ HOW_TO_KEEP = (
 
 
 def run(options: Options, progress: Progress) -> Result:
-    settings, named = extraction_settings(options), options.given("keep_columns")
+    settings, named = extraction_settings(options, options.cases), options.given("keep_columns")
     named["naming"] = naming(options)
     summary = extract(options.cases, options.out, settings, workers(options), progress, **named)
     return result_of(summary)

@@ -1,6 +1,5 @@
 """nodulekit maps: feature maps of each nodule, as NRRD files."""
 
-from nodulekit.cohort.tables.files import SETTINGS_FILE
 from nodulekit.commands.options.common import (
     NAMING,
     RUNNING,
@@ -32,9 +31,6 @@ OPTIONS = [
 
 
 def run(options: Options, progress: Progress) -> Result:
-    if options.cases.is_dir() and not options.given("preset", "settings", "params"):
-        # An option changes one of the study's settings, and leaves the others.
-        options.settings = extraction_settings(options) and options.cases / SETTINGS_FILE
     summary = save_maps(
         *(options.cases, options.out, options.features, options.radius),
         *(extraction_settings(options, options.cases), workers(options), progress),

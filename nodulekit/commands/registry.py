@@ -14,7 +14,7 @@ from nodulekit.progress import Progress, no_progress
 
 # Each lives in commands/<name>.py, with `OPTIONS` and `run(options, progress) -> Result`.
 COMMANDS = {
-    "discover": "pair the scans, boxes and outlines in a folder into a case list",
+    "discover": "pair the scans, marks and outlines in a folder into a case list",
     "extract": "outline, measure and describe every nodule of a case list",
     "scenes": "extract every nodule of a folder of saved Slicer scenes",
     "maps": "save maps of first-order and texture features inside each nodule",

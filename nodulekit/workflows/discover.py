@@ -20,6 +20,7 @@ from nodulekit.cohort.discovery.pairs import Pairing, ScanIndex
 from nodulekit.cohort.discovery.patients import UNCONFIRMED, believed_ids, guessed_patients
 from nodulekit.cohort.tables.csv_files import write_rows
 from nodulekit.errors import InputError
+from nodulekit.imaging.point import Point
 from nodulekit.outputs import Outputs
 from nodulekit.parallel.tasks import Workers, run_tasks
 from nodulekit.progress import Progress, no_progress
@@ -59,7 +60,7 @@ class DiscoverSummary:
 @dataclass(frozen=True)
 class _Row:
     pairing: Pairing
-    box: FoundNodule | None = None
+    roi: FoundNodule | None = None
     mask: FoundNodule | None = None
 
 
@@ -100,8 +101,8 @@ def discover(
             write_rows(out, COLUMNS, cells)
     if not rows:
         raise InputError(
-            f"found no box or outline, and {len(scans)} scans; save each nodule's ROI (.mrk.json) "
-            "or segmentation beside its scan"
+            f"found {len(scans)} scans, but no point, box or outline; save each nodule's markup "
+            "(.mrk.json) or segmentation beside its scan"
             + (f". {left_out_list.name} says what each file is." if left_out_list else "")
         )
     patients = len({patient for _, patient in ids} - {""})
@@ -135,30 +136,31 @@ def _findings(folder: Path, workers: Workers | None, progress: Progress) -> list
 
 
 def _rows(pairs: Sequence[tuple[Pairing, FoundNodule]]) -> Iterator[_Row]:
-    """A box and the one outline within it are one nodule, and share a row."""
+    """A mark and the one outline that it means are one nodule, and share a row."""
     by_scan = defaultdict(list)
     for pairing, nodule in pairs:
         by_scan[pairing.scan].append((pairing, nodule))
     for scan, own in sorted(by_scan.items(), key=lambda item: item[0] is None):
-        boxes = [nodule for _, nodule in own if nodule.is_box and scan]
-        masks = [nodule for _, nodule in own if not nodule.is_box]
-        inside = [(box, mask) for box in boxes for mask in masks if _encloses(box, mask)]
-        counts = Counter(nodule for pair in inside for nodule in pair)
-        box_of = {mask: box for box, mask in inside if counts[box] == counts[mask] == 1}
+        rois = [nodule for _, nodule in own if nodule.mark and scan]
+        masks = [nodule for _, nodule in own if not nodule.mark]
+        meant = [(roi, mask) for roi in rois for mask in masks if _means(roi, mask)]
+        counts = Counter(nodule for pair in meant for nodule in pair)
+        roi_of = {mask: roi for roi, mask in meant if counts[roi] == counts[mask] == 1}
         for pairing, nodule in own:
-            if not nodule.is_box:
-                yield _Row(pairing, box_of.get(nodule), nodule)
-            elif nodule not in box_of.values():
+            if not nodule.mark:
+                yield _Row(pairing, roi_of.get(nodule), nodule)
+            elif nodule not in roi_of.values():
                 yield _Row(pairing, nodule)
 
 
-def _encloses(box: FoundNodule, mask: FoundNodule) -> bool:
-    """Whether each holds the other's centre, which a neighbour in a loose box does not."""
-    return all(
-        (one.corners_mm.min(axis=0) <= other.center_mm).all()
-        and (other.center_mm <= one.corners_mm.max(axis=0)).all()
-        for one, other in ((box, mask), (mask, box))
-    )
+def _means(roi: FoundNodule, mask: FoundNodule) -> bool:
+    """A neighbour in a loose box does not hold the box's centre. A click may be off the centre."""
+    return _holds(mask, roi) and (isinstance(roi.mark, Point) or _holds(roi, mask))
+
+
+def _holds(one: FoundNodule, other: FoundNodule) -> bool:
+    low, high = one.corners_mm.min(axis=0), one.corners_mm.max(axis=0)
+    return bool(((low <= other.center_mm) & (other.center_mm <= high)).all())
 
 
 def _ids(rows: Sequence[_Row], folder: Path, prefix: str) -> Iterator[tuple[str, str]]:
@@ -188,9 +190,9 @@ def _default_prefix(
 
 
 def _cells(row: _Row, out: Path) -> tuple[str, ...]:
-    scan, box, mask = row.pairing.scan, row.box, row.mask
+    scan, mask = row.pairing.scan, row.mask
     image, roi, outline = (
-        relative(each.path, out.parent) if each else "" for each in (scan, box, mask)
+        relative(each.path, out.parent) if each else "" for each in (scan, row.roi, mask)
     )
     series, segment = scan.series if scan else "", mask.segment if mask else ""
     return image, series, roi, outline, segment, row.pairing.reason
@@ -198,4 +200,4 @@ def _cells(row: _Row, out: Path) -> tuple[str, ...]:
 
 def _unused(scan: FoundScan) -> str:
     what = f"CT series {scan.series}" if scan.series else "a CT scan"
-    return f"{what} with which no box or outline was paired"
+    return f"{what} with which no mark or outline was paired"

@@ -138,10 +138,7 @@ def _listed_cases(cases: Path | str | Sequence[Case], out: Study, naming: Naming
         return _own_cases(cases)
     path = Path(cases)
     if path.is_dir():
-        if naming != UNNAMED:
-            raise InputError(
-                f"{path} is a study; only a case list's sheet and columns can be named"
-            )
+        naming.refuse_for_study(path)
         return _cases_of_study(Study(path), out)
     table = read_case_table(path, naming)
     return _Listed(cases_from_table(table, path.parent), table.private_columns)

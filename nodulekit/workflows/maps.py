@@ -50,6 +50,7 @@ def save_maps(
     """One folder per case and one file per feature. A study gives its outlines and settings."""
     source, names = Path(cases), map_names(features)
     if source.is_dir():
+        naming.refuse_for_study(source)
         study = Study(source)
         listed = [each.outlined for each in study.cases()]
         settings = settings or study.settings()

@@ -1,4 +1,4 @@
-"""Looking through an annotator's folder for scans, boxes and outlines."""
+"""Looking through an annotator's folder for scans, marks and outlines."""
 
 import os
 from collections.abc import Iterator
@@ -16,9 +16,10 @@ from nodulekit.imaging.dicom.series import ct_series, no_series
 from nodulekit.imaging.dicom.volumes import grid_of
 from nodulekit.imaging.files.images import header_file, is_image_file, read_header, read_image
 from nodulekit.imaging.files.label_images import label_segments
-from nodulekit.imaging.files.rois import ROI_SUFFIXES, read_box
+from nodulekit.imaging.files.rois import ROI_SUFFIXES, read_mark
 from nodulekit.imaging.hounsfield import as_ct
 from nodulekit.imaging.lazy_volume import empty_grid
+from nodulekit.imaging.point import Mark
 from nodulekit.imaging.segments import Segment, segment_names
 from nodulekit.imaging.volume import Floats, Volume
 
@@ -45,11 +46,11 @@ class FoundScan:
 
 @dataclass(frozen=True, eq=False)
 class FoundNodule:
-    """A box, or one segment of a mask. `grid` is a label image's own, as `grid_key` gives it."""
+    """A `mark`, or one segment of a mask. `grid` is a label image's own, as `grid_key` gives it."""
 
     path: Path
     corners_mm: Floats
-    is_box: bool = False
+    mark: Mark | None = None
     segment: str = ""
     uids: frozenset[str] = frozenset()
     grid: tuple[float, ...] = ()
@@ -91,7 +92,8 @@ def examine(place: Path) -> list[Finding]:
             return [LeftOut(place, "a Slicer scene; nodulekit scenes reads these")]
         if is_image_file(place):
             return _examine_image(place)
-        return [FoundNodule(place, read_box(place).corners_mm(), is_box=True)]
+        mark = read_mark(place)
+        return [FoundNodule(place, mark.corners_mm(), mark)]
     except InputError as error:
         return [LeftOut(place, str(error))]
 

@@ -45,6 +45,10 @@ class Naming(Settings):
         """The column of the labels, if the user has said anything about them."""
         return self.label_column or ("label" if self.positive_label or self.negative_label else "")
 
+    def refuse_for_study(self, path: Path) -> None:
+        if self != UNNAMED:
+            raise InputError(f"{path} is a study; name a sheet or columns only for a case list")
+
 
 UNNAMED = Naming()
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from nodulekit.commands.options.reading import Option, Options, condition, pair
+from nodulekit.commands.options.reading import Option, Options, condition, flag, pair
 from nodulekit.features.roles import Role, role_of
 from nodulekit.reports.provenance import Call, Private
 
@@ -21,15 +21,15 @@ def call_of(command: str, declared: Sequence[Option], options: Options) -> Call:
     if not (out := getattr(options, "out", None)):
         return Call(tuple(words))
     is_file = any(each.name == "out" and each.metavar == "FILE.csv" for each in declared)
-    words += [_flag("out"), "repeated.csv" if is_file else "repeated"]
+    words += [flag("out"), "repeated.csv" if is_file else "repeated"]
     return Call(tuple(words), out, f"{out.stem}." if is_file else "")
 
 
 def _words(option: Option, value: Any) -> Iterator[str | Private]:
-    flag = _flag(option.name)
     if option.kind is bool:
-        yield flag if value else _flag(f"no_{option.name}")
+        yield flag(option.name, str(value))
         return
+    lead = flag(option.name)
     values = value if option.count or option.kind in (pair, condition) else (value,)
     name = (option.name.removesuffix("s") if option.is_positional else option.name).upper()
     words = [
@@ -42,9 +42,9 @@ def _words(option: Option, value: Any) -> Iterator[str | Private]:
         yield from words
     elif option.kind in (pair, condition) or has_hyphen:
         for word in words:
-            yield from [f"{flag}={word}"] if str(word).startswith("-") else [flag, word]
+            yield from [f"{lead}={word}"] if str(word).startswith("-") else [lead, word]
     else:
-        yield from (flag, *words)
+        yield from (lead, *words)
 
 
 def _word(option: Option, value: Any, name: str) -> str | Private:
@@ -54,7 +54,3 @@ def _word(option: Option, value: Any, name: str) -> str | Private:
     if option.kind in (pair, condition) and role_of(value[0]) is Role.PRIVATE:
         return Private(name)
     return "=".join(value) if option.kind is pair else str(value)
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")

@@ -82,6 +82,8 @@ def extraction_settings(options: Options, study: Path | None = None) -> Extracti
         options.refuse_both(*names)
     volume, slices = _fields(options, _VOLUME_FIELDS), _fields(options, _SLICE_FIELDS)
     volume |= {field: None for name, field in _SWITCHED_OFF.items() if getattr(options, name)}
+    if options.bin_width is not None:  # A count in the settings below would win over it.
+        volume["bin_count"] = None
     given = options.given(
         "preset", "settings", "segmenter", "segmenter_weights", "engine", "params"
     )

@@ -82,6 +82,12 @@ def grouped(title: str, *options: Option) -> list[Option]:
     return [replace(option, group=title) for option in options]
 
 
+def flag(name: str, value: str = "") -> str:
+    """A setting as it is typed on the command line."""
+    option = "--" + (f"no_{name}" if value == "False" else name).replace("_", "-")
+    return option if value in ("", "True", "False") else f"{option} {value}"
+
+
 def pair(text: str) -> tuple[str, str]:
     column, equals, value = text.partition("=")
     if not (equals and _COLUMN.fullmatch(column.strip())) or "=" in value:
