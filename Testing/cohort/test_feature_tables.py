@@ -74,6 +74,7 @@ def test_joined_labels_go_by_id_and_a_gap_keeps_the_tables_own(save):
     table = read_feature_table(TableSource(save(*TABLE), join=labels))
     assert table.labels.tolist() == [1, 0, 1]
     np.testing.assert_array_equal(table.numbers("size"), [2, np.nan, 1.5])
+    assert "The joined file has no row for 008." in table.notes[-1]
 
 
 def test_a_file_without_case_ids_is_joined_by_patient(save):

@@ -21,7 +21,6 @@ from nodulekit.features.names import is_feature_name
 from nodulekit.features.roles import BOX_COLUMNS, PATH_COLUMNS, ROW_KEY, SOURCE_COLUMNS
 from nodulekit.imaging.box import Box
 from nodulekit.imaging.point import Mark, Point
-from nodulekit.imaging.volume import Floats
 
 UNNAMED_ROW = "(row "
 _RAS_COLUMNS = ("center_r", "center_a", "center_s", "size_r", "size_a", "size_s")
@@ -103,10 +102,12 @@ def cases_from_table(table: UserTable, folder: Path, allow_unmarked: bool = Fals
     }
     rows = zip(*carried.values(), strict=True) if carried else [()] * len(table)
     unmarked = _unmarked_rows(table) if allow_unmarked else set()
-    boxes = _plain_boxes(table, mark_columns)
+    # Most cells were parsed when the file was split, which is much faster than one by one.
+    parsed = [table.plain_numbers(name).tolist() for name in mark_columns]
+    numbers = zip(*parsed, strict=True) if parsed else [()] * len(table)
     cases = []
-    for index, ((scan, series, roi_file, mask_file, segment), cells) in enumerate(
-        zip(files, rows, strict=True)
+    for index, ((scan, series, *region), cells, plain) in enumerate(
+        zip(files, rows, numbers, strict=True)
     ):
         mark, problem = None, ""
         try:
@@ -114,25 +115,14 @@ def cases_from_table(table: UserTable, folder: Path, allow_unmarked: bool = Fals
                 if not (ids[index] and scan):
                     name = "image" if ids[index] else "case_id"
                     raise table.error(index, name, "empty; fill it in")
-                if not (mask_file or roi_file):
-                    box = boxes.get(index)
-                    mark = Box(*box) if box else _mark(table, index, mark_columns)
+                if not any(region[:2]):  # No roi and no mask.
+                    mark = _mark(table, index, mark_columns, plain)
         except InputError as error:
             problem = str(error)
-        cases.append(
-            Case(
-                ids[index] or f"{UNNAMED_ROW}{table.rows[index]})",
-                scan,
-                series,
-                mark if isinstance(mark, Box) else None,
-                roi_file,
-                mask_file,
-                segment,
-                dict(zip(carried, cells, strict=True)),
-                problem,
-                point=mark if isinstance(mark, Point) else None,
-            )
-        )
+        case_id = ids[index] or f"{UNNAMED_ROW}{table.rows[index]})"
+        box, point = (None, mark) if isinstance(mark, Point) else (mark, None)
+        own = dict(zip(carried, cells, strict=True))
+        cases.append(Case(case_id, scan, series, box, *region, own, problem, point=point))
     return cases
 
 
@@ -144,20 +134,6 @@ def _unmarked_rows(table: UserTable) -> set[int]:
         for index, (roi, mask, cells) in enumerate(rows)
         if not (roi + mask).strip('"') and MISSING_WORDS.issuperset(map(str.casefold, cells))
     }
-
-
-def _plain_boxes(table: UserTable, columns: Sequence[str]) -> dict[int, tuple[Floats, Floats]]:
-    """The centres and sizes of the rows that have six plain numbers, read all at once."""
-    if len(columns) < len(BOX_COLUMNS):
-        return {}
-    numbers = np.column_stack([table.plain_numbers(name) for name in columns])
-    rows = np.flatnonzero(~np.isnan(numbers).any(axis=1))
-    boxes = zip(numbers[rows, :3] * _to_lps(columns), numbers[rows, 3:], strict=True)
-    return dict(zip(rows.tolist(), boxes, strict=True))
-
-
-def _to_lps(columns: Sequence[str]) -> tuple[int, int, int]:
-    return (-1, -1, 1) if columns[0] == "center_r" else (1, 1, 1)
 
 
 def _check_columns(table: UserTable) -> Sequence[str]:
@@ -191,12 +167,17 @@ def _check_columns(table: UserTable) -> Sequence[str]:
     return () if absent else wanted
 
 
-def _mark(table: UserTable, index: int, columns: Sequence[str]) -> Mark:
-    numbers = [table.number(name, index) for name in columns]
-    empty = [name for name, number in zip(columns, numbers, strict=True) if math.isnan(number)]
+def _mark(table: UserTable, index: int, columns: Sequence[str], numbers: Sequence[float]) -> Mark:
+    """`numbers` are NaN where a cell is not a plain number."""
+    empty = []
+    if math.isnan(sum(numbers)):
+        numbers = [table.number(name, index) for name in columns]
+        empty = [name for name, number in zip(columns, numbers, strict=True) if math.isnan(number)]
     if len(empty) == len(columns):
         raise table.error(index, "the nodule", f"not marked; give {_HOW_TO_MARK}")
-    center_mm = np.multiply(numbers[:3], _to_lps(columns))
+    center_mm = np.array(numbers[:3])
+    if columns[0] == "center_r":
+        center_mm[:2] *= -1
     if empty == list(columns[3:]):
         name = find_column("diameter_mm", table.columns)
         diameter_mm = table.number(name, index) if name in table.columns else math.nan

@@ -11,7 +11,7 @@ from nodulekit.evaluation.auc import Difference, auc_difference, auc_interval
 from nodulekit.evaluation.metrics import auc
 from nodulekit.evaluation.statistics import Estimate, holm
 from nodulekit.imaging.volume import Floats
-from nodulekit.parallel.tasks import Workers, run_tasks
+from nodulekit.parallel.tasks import Workers, results_in_order
 from nodulekit.progress import Progress, no_progress
 
 SECONDS_A_NODULE = 1.5e-4
@@ -71,11 +71,7 @@ def compare_scores(
     scores = [each for each in scores if each.name in aucs]
     tasks = [pair for pair in itertools.combinations(scores, 2) if not pair[0].is_baseline]
     shared, seconds = (labels, patient_ids, seed), SECONDS_A_NODULE * len(labels)
-    done = {}
-    for index, pair in run_tasks(_paired, tasks, workers, shared, seconds_each=seconds):
-        done[index] = pair
-        progress(len(done), len(tasks))
-    pairs = [pair for index in sorted(done) if (pair := done[index])]
+    pairs = list(filter(None, results_in_order(_paired, tasks, workers, shared, progress, seconds)))
     tested = {at: p for at, each in enumerate(pairs) if (p := each.difference.p_value) is not None}
     for at, adjusted in zip(tested, holm(list(tested.values())).tolist(), strict=True):
         pairs[at] = replace(pairs[at], holm_p_value=adjusted)

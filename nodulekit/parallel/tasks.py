@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from nodulekit.errors import InputError, NodulekitError
 from nodulekit.parallel.local import local_pool
 from nodulekit.parallel.worker import Job, Pool, WorkerDiedError, one_thread_limiter
+from nodulekit.progress import Progress
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -78,6 +79,26 @@ def run_tasks(
             with one_thread():
                 result = job(task)
             yield index, result
+
+
+def results_in_order(
+    function: Callable[..., Result],
+    tasks: Sequence[Task],
+    workers: Workers | None,
+    shared: Any,
+    progress: Progress,
+    seconds_each: float,
+    on_crash: Callable[[Task, str], Result] | None = None,
+) -> list[Result]:
+    """`run_tasks` for results that are small enough to be held together."""
+    found: dict[int, Result] = {}
+    progress(0, len(tasks))
+    for index, result in run_tasks(
+        function, tasks, workers, shared, seconds_each=seconds_each, on_crash=on_crash
+    ):
+        found[index] = result
+        progress(len(found), len(tasks))
+    return [found[index] for index in range(len(tasks))]
 
 
 def _results(

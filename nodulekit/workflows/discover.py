@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from nodulekit.cohort.discovery.folders import (
     Finding,
@@ -20,23 +19,15 @@ from nodulekit.cohort.discovery.pairs import Pairing, ScanIndex
 from nodulekit.cohort.discovery.patients import UNCONFIRMED, believed_ids, guessed_patients
 from nodulekit.cohort.tables.csv_files import write_rows
 from nodulekit.errors import InputError
+from nodulekit.features.roles import FILE_COLUMNS, ID_COLUMNS
 from nodulekit.imaging.point import Point
 from nodulekit.outputs import Outputs
-from nodulekit.parallel.tasks import Workers, run_tasks
+from nodulekit.parallel.tasks import Workers, results_in_order
 from nodulekit.progress import Progress, no_progress
 from nodulekit.storage import relative, remove_stale
 
-COLUMNS = (
-    "case_id",
-    "patient_id",
-    "label",
-    "image",
-    "series",
-    "roi",
-    "mask",
-    "segment",
-    "paired_by",
-)
+SECONDS_A_FILE = 0.02
+COLUMNS = (*ID_COLUMNS[:2], "label", *FILE_COLUMNS, "paired_by")
 
 
 @dataclass(frozen=True)
@@ -121,18 +112,10 @@ def discover(
 
 def _findings(folder: Path, workers: Workers | None, progress: Progress) -> list[Finding]:
     places = places_to_examine(folder)
-    found: dict[int, Any] = {}
-    progress(0, len(places))
-    for index, findings in run_tasks(
-        examine,
-        places,
-        workers,
-        seconds_each=0.02,
-        on_crash=lambda place, cause: [LeftOut(place, cause)],
-    ):
-        found[index] = findings
-        progress(len(found), len(places))
-    return [finding for index in sorted(found) for finding in found[index]]
+    found = results_in_order(
+        examine, places, workers, None, progress, SECONDS_A_FILE, lambda *crash: [LeftOut(*crash)]
+    )
+    return [finding for findings in found for finding in findings]
 
 
 def _rows(pairs: Sequence[tuple[Pairing, FoundNodule]]) -> Iterator[_Row]:

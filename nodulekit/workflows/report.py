@@ -1,5 +1,6 @@
 """From a case list or a study to findings.csv and a page for each patient."""
 
+import functools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -15,7 +16,7 @@ from nodulekit.features.engine import FeatureEngine
 from nodulekit.features.findings.findings import Findings
 from nodulekit.models.model import Model
 from nodulekit.outputs import Outputs
-from nodulekit.parallel.tasks import Workers, run_tasks
+from nodulekit.parallel.tasks import Workers, results_in_order
 from nodulekit.pipeline import Assessment, ExtractionSettings, assess_nodule, extraction_of
 from nodulekit.progress import Progress, no_progress
 from nodulekit.reports.dicom.writing import dicom_files, without_source, write_dicom
@@ -110,24 +111,18 @@ def report(
 
     with drafts_in(out, table) as drafts:
         shared = (model, settings, feature_engine(settings), listing.origin, drafts, dicom)
-        job, results = _Job(*shared, (UNPLACED,) * is_unplaced), {}
-        progress(0, len(patients))
-        for index, result in run_tasks(
-            _report_patient,
-            patients,
-            workers,
-            job,
-            seconds_each=SECONDS_A_ROW * len(listing.cases) / len(patients),
-            on_crash=lambda patient, cause: _all_failed(patient, cause, job),
-        ):
-            results[index] = result
-            progress(len(results), len(patients))
+        job = _Job(*shared, (UNPLACED,) * is_unplaced)
+        seconds_each = SECONDS_A_ROW * len(listing.cases) / len(patients)
+        on_crash = functools.partial(_all_failed, job=job)
+        results = results_in_order(
+            _report_patient, patients, workers, job, progress, seconds_each, on_crash
+        )
         summary = ReportSummary(private_columns=listing.private_columns)
-        for index in range(len(patients)):
-            summary.add(results[index])
+        for result in results:
+            summary.add(result)
         files = [out / name for name in summary.files]
         outputs = Outputs([table, *dict.fromkeys([*expected, *files])], run, overwrite, keep)
-        with outputs.writing(part for each in results.values() for part in _lasting(each)):
+        with outputs.writing(part for each in results for part in _lasting(each)):
             remove_stale(*expected)
             write_rows(table, COLUMNS, ([row.get(n, "") for n in COLUMNS] for row in summary.rows))
             for name, file in zip(summary.files, files, strict=True):

@@ -13,7 +13,7 @@ from nodulekit.cohort.store.study import Study
 from nodulekit.cohort.tables.csv_files import read_rows, write_rows
 from nodulekit.cohort.tables.files import SETTINGS_FILE
 from nodulekit.errors import InputError, ResultExistsError
-from nodulekit.parallel.tasks import Workers, run_tasks
+from nodulekit.parallel.tasks import Workers, results_in_order
 from nodulekit.pipeline import ExtractionSettings
 from nodulekit.progress import Progress, no_progress
 from nodulekit.workflows.extract import ExtractSummary, extract
@@ -45,20 +45,16 @@ def extract_scenes(
         raise InputError(f"{folder} holds no saved scene (.mrb); choose the folder that has them")
     earlier = _earlier_rows(out, overwrite)
     keys = [path.relative_to(folder).as_posix() for path in paths]
-    found: dict[int, list[SceneCase]] = {}
-    progress(0, 2 * len(paths))
-    for index, in_scene in run_tasks(
+    found = results_in_order(
         _read_scene,
         list(zip(paths, keys, strict=True)),
         workers,
         out,
-        seconds_each=SECONDS_A_SCENE,
-        on_crash=lambda task, cause: failed_scene(task[1], cause),
-    ):
-        found[index] = in_scene
-        progress(len(found), 2 * len(paths))
-
-    listed = [(keys[index], each) for index in sorted(found) for each in found[index]]
+        lambda done, total: progress(done, 2 * total),
+        SECONDS_A_SCENE,
+        lambda task, cause: failed_scene(task[1], cause),
+    )
+    listed = [(key, each) for key, in_scene in zip(keys, found, strict=True) for each in in_scene]
     cases = _told_apart(_with_patients([each for _, each in listed], Study(out)))
     rows = [
         (case.case_id, case.columns.get("patient_id", ""), key, each.marked_as)

@@ -84,6 +84,10 @@ def joined(table: FeatureTable, extra: UserTable, features: Sequence[str] = ()) 
             columns[find_column(name, columns)] = np.where(cells == "", _cells(table, name), cells)
     values = np.column_stack([table.values, *numbers.values()])
     notes = (*table.notes, *(f"In the joined file: {note}" for note in extra.remarks()))
+    # Rows left over on both sides may be the same nodules, under ids that are spelt differently.
+    if (rows < 0).any() and len(set(rows[rows >= 0])) < len(set(ids) - {""}):
+        unmatched = first_few(table.case_ids[rows < 0].tolist(), 3)
+        notes += (f"The joined file has no row for {unmatched}. Check how it spells its ids.",)
     names, columns_now = (*table.names, *numbers), table.typed.changed_to(columns)
     return replace(table, columns=columns_now, names=names, values=values, notes=notes)
 
