@@ -81,8 +81,7 @@ def headline(figures: Sequence[Figure]) -> str:
     )
     if size := found.get("size_auc"):
         text += " " + _("Size alone: {value:.2f}.").format(value=size.value)
-    # Even noise would seem to add to a clinical model that is below chance.
-    if (gain := found.get("auc_minus_clinical")) and found["clinical_auc"].value >= 0.5:
+    if gain := found.get("auc_minus_clinical"):
         text += " " + _("The image adds {value}.").format(value=with_interval(gain))
     return text
 

@@ -44,7 +44,7 @@ def test_from_robustness_to_a_combined_model_its_comparison_and_a_score(host, pa
     shown = dict(cells_of(ui.partsGrid))
     gain = found["auc"] - found["clinical_auc"]
     assert shown["Combined minus clinical"].startswith(f"{gain:+.3f}")
-    assert ("The image adds" in ui.headline.text) == (found["clinical_auc"] >= 0.5)
+    assert f"The image adds {gain:+.3f}" in ui.headline.text
     assert f"specificity {found['balanced_specificity']:.2f}" in ui.balancedLabel.text
     host.click(ui.picturesButton)
     assert host.opened[-1].endswith("figures")

@@ -4,11 +4,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import expit
+from scipy.stats import rankdata
 from sklearn.metrics import balanced_accuracy_score, f1_score
 from sklearn.model_selection import StratifiedGroupKFold
 
 from nodulekit.errors import InputError
 from nodulekit.evaluation.cross_validation import cross_validate
+from nodulekit.evaluation.fold_scales import Standing, on_one_scale
 from nodulekit.evaluation.metrics import auc
 from nodulekit.evaluation.performance import performance
 from nodulekit.evaluation.splits import patient_folds
@@ -17,6 +20,7 @@ from nodulekit.models.lasso_svm.classifier import LassoSvmSettings
 from nodulekit.models.settings import TrainingSettings
 from nodulekit.parallel.tasks import Workers
 from Testing.models.tables import risk_table
+from Tools.validation.cross_validated_auc import trial
 
 SERIAL = Workers(jobs=1)
 FAMILIES = [
@@ -93,8 +97,29 @@ def test_a_held_out_patients_label_and_rating_never_move_its_own_score(settings)
         }
     )
     before, after = (cross_validate(t, settings, workers=SERIAL)[0] for t in (table, changed))
-    np.testing.assert_array_equal(before.scores[own], after.scores[own])
-    assert not np.array_equal(before.scores[~own], after.scores[~own])
+    np.testing.assert_array_equal(before.fold_scores[own], after.fold_scores[own])
+    assert not np.array_equal(before.fold_scores[~own], after.fold_scores[~own])
+
+
+@pytest.mark.parametrize("method", ["clinical", "categories"])
+def test_noise_scores_chance_on_average_even_with_leave_one_out(method):
+    trials = [trial(method, 0, None, seed, nodules=14) for seed in range(16)]
+    means = {name: np.mean([each[name] for each in trials]) for name in trials[0]}
+    assert means["error of the folds' own scores"] < -0.15
+    assert abs(means["error"]) < 0.08
+    assert means["coverage"] > 0.9
+
+
+@pytest.mark.parametrize("levels", [3, 1000])
+def test_a_folds_intercept_and_shrinkage_change_no_rank_and_break_no_tie(levels):
+    random = np.random.default_rng(0)
+    causes, folds = random.integers(levels, size=30) / levels, np.arange(30)
+    standings = {
+        fold: Standing.of(expit(random.normal() + random.random() * causes), folds == fold, True)
+        for fold in folds
+    }
+    scores = on_one_scale(standings, folds, True)
+    np.testing.assert_array_equal(rankdata(scores), rankdata(causes))
 
 
 def test_every_figure_has_an_interval_and_size_stands_beside_it():

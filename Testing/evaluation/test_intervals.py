@@ -173,5 +173,5 @@ def test_a_narrow_interval_is_printed_with_more_decimals():
 
 def test_the_intervals_hold_the_truth_where_those_for_independent_nodules_do_not():
     held = coverage(150, 0.9, cohorts=400, differences=False)
-    assert min(held["AUC"], held["sensitivity"]) > 0.925
+    assert min(held[name] for name in ("AUC", "sensitivity", "balanced accuracy", "F1")) > 0.925
     assert held["sensitivity, nodules as independent"] < 0.91

@@ -1,5 +1,6 @@
 """The ICC, the perturbations, and `robustness` and `min_icc` from end to end."""
 
+import re
 import shutil
 from dataclasses import replace
 
@@ -216,8 +217,8 @@ def test_no_fold_sees_the_repeats_of_its_test_rows():
     before, folds = cross_validate(_with_second_reading(table, noise), settings, None, Workers(1))
     noise[folds == 0, 0] *= 100
     after, _ = cross_validate(_with_second_reading(table, noise), settings, None, Workers(1))
-    assert np.array_equal(before.scores[folds == 0], after.scores[folds == 0])
-    assert not np.allclose(before.scores[folds > 0], after.scores[folds > 0])
+    assert np.array_equal(before.fold_scores[folds == 0], after.fold_scores[folds == 0])
+    assert not np.allclose(before.fold_scores[folds > 0], after.fold_scores[folds > 0])
 
 
 def test_noise_scores_chance_behind_the_filter():
@@ -229,6 +230,18 @@ def test_noise_scores_chance_behind_the_filter():
         found, _ = cross_validate(_with_second_reading(table, noise), settings, None, Workers(1))
         aucs.append(auc(found.table.labels, found.scores))
     assert abs(np.mean(aucs) - 0.5) < 0.07
+
+
+def test_a_bland_altman_plot_of_one_value_states_no_limits(tmp_path):
+    table = risk_table(8, 2)
+    first = saved(table, tmp_path / "first.csv")
+    values = table.values * 1.1
+    values[1:, 0] = np.nan
+    second = saved(replace(table, values=values), tmp_path / "second.csv")
+    assert nodulekit("robustness", first, second, "--plot", table.names[0], "--out", tmp_path) == 0
+    plot = (tmp_path / "figures" / "bland_altman_1.svg").read_text("utf-8")
+    assert "too few values" in plot
+    assert not re.search(r"\bnan\b", plot)
 
 
 def test_train_leaves_out_what_its_training_readers_disagree_on(tmp_path):

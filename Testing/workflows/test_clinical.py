@@ -50,7 +50,7 @@ def test_the_three_models_share_their_folds_and_the_combined_one_is_the_result(t
             assert found["auc"]["value"] == pytest.approx(own)
             assert found["gain"]["value"] == pytest.approx(combined - own)
             assert combined > own
-        assert figures["parts"]["clinical"]["gain"]["low"] > 0
+    assert figures["parts"]["clinical"]["gain"]["low"] > 0
     said = np.array(LABELS)[(rows["score"] >= summary.model.classifier.balanced_threshold) * 1]
     for figure, label in (("specificity", "benign"), ("sensitivity", "malignant")):
         recall = recall_score(rows["label"], said, pos_label=label)
@@ -62,6 +62,7 @@ def test_the_three_models_share_their_folds_and_the_combined_one_is_the_result(t
     np.testing.assert_array_equal(alone.scores, radiomic.scores)
     page = summary.report.read_text("utf-8")
     assert all(each in page for each in ("What the image adds", "Odds ratios", "Nomogram"))
+    assert "It has 9 of them, and the rarer class has 73 patients, where 90 are advised" in page
 
 
 @pytest.mark.parametrize("settings", FAMILIES, ids=lambda each: each.model)
@@ -86,7 +87,7 @@ def test_a_fold_is_filled_and_encoded_without_its_own_patients(settings):
     after, _ = cross_validate(table.with_columns(changed), settings, workers=SERIAL)
     unchanged = (folds == 0) & ~is_changed
     assert unchanged.any()
-    np.testing.assert_array_equal(before.scores[unchanged], after.scores[unchanged])
+    np.testing.assert_array_equal(before.fold_scores[unchanged], after.fold_scores[unchanged])
     assert "smoking has a value that was not learned" in str(after.remarks)
 
 
@@ -142,6 +143,15 @@ def test_unknown_feature_settings_give_scores_but_no_predictions_unless_trusted(
         assert (one.word, one.reasons, one.score) == ("", (), other.score)
         assert other.word in LABELS
 
+    labelled = saved(known.without_columns("site"), tmp_path / "labelled.csv")
+    report = predict(labelled, tmp_path / "b.csv", tmp_path / "model.json").validation
+    metrics = json.loads((tmp_path / "b.metrics.json").read_text("utf-8"))
+    assert metrics["auc"]["value"] > 0.7
+    of_threshold = ("sensitivity", "specificity", "balanced_specificity", "f1", "confusion", "ppv")
+    assert [metrics[name] for name in of_threshold] == [None] * 6
+    page = report.read_text("utf-8")
+    assert not [text for text in ("True positives", "worst errors", "PPV") if text in page]
+
 
 def test_a_strong_size_is_no_leak_and_a_clinical_category_is_no_site():
     table = risk_table(200, signal=8)
@@ -162,15 +172,17 @@ def test_a_variable_that_varies_only_in_the_test_set_is_refused(tmp_path):
 
 
 def test_noise_does_not_add_to_a_clinical_model_that_is_below_chance(tmp_path):
-    """Leaving one patient out gives a useless variable an AUC far below 0.5."""
+    """Where a variable is not related to the label at all, each held-out patient reverses it."""
     table = clinical_table(20, signal=0, clinical_signal=0, features=2, seed=6)
     settings = TrainingSettings("logistic", clinical=("sex",), folds=None)
     summary = train(table, tmp_path, settings, workers=SERIAL)
-    assert summary.cross_validation.parts["clinical"].gain.low > 0
-    assert "The image adds" not in str(summary.cross_validation.lines())
-    page = summary.report.read_text("utf-8")
-    assert "overstates what the image adds" in page
-    assert "changed the AUC by" not in page
+    clinical = summary.cross_validation.parts["clinical"]
+    assert clinical.performance.auc.value < 0.3
+    assert clinical.performance.auc.high >= 0.5
+    assert clinical.gain.low < 0 < clinical.gain.high
+    assert clinical.gain.p_value > 0.05
+    assert "do not show that the image adds anything" in summary.report.read_text("utf-8")
+    assert "logistic model has too few events per variable" in summary.notes[-1]
 
 
 def test_table_one_gives_no_single_patients_values(tmp_path):

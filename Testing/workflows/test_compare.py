@@ -149,6 +149,8 @@ def test_trainings_and_predictions_bring_their_labels_baselines_and_cautions(tmp
         warnings.simplefilter("always")
         again = nodulekit.predict(rows, training.model)
         found = nodulekit.compare({"held out": training, "again": again})
+        assert not [each for each in said if "trained on" in str(each.message)]
+        nodulekit.compare({"again": again})
     assert any("again scored patients that it was trained on" in str(each.message) for each in said)
     assert found.second.tolist()[:4] == ["again", "Size alone", "Brock", "Mayo"]
     assert (found.nodules[0], found.difference[0]) == (20, 0)

@@ -169,13 +169,13 @@ def test_rows_that_taught_nothing_and_figures_that_say_little_are_named(tmp_path
         assert "1.000 to 1.000" not in text
 
 
-def test_leave_one_out_on_noise_is_not_read_as_a_reversed_signal(tmp_path, capsys):
+def test_leave_one_out_on_noise_is_not_read_as_a_reversed_signal(tmp_path):
     table = risk_table(20, features=1, nodules_a_patient=1)
     table = table.with_columns({"label": np.tile(["0", "1"], 10)})
     table.values[:, 0] = np.arange(20) // 2
     path = saved(table, tmp_path / "table.csv")
     assert nodulekit("train", path, "--leave-one-out", "--out", tmp_path) == 0
-    assert "no signal, not a reversed one" in capsys.readouterr().out
+    assert metrics_of(tmp_path)["auc"]["high"] >= 0.5
 
 
 @pytest.mark.parametrize(

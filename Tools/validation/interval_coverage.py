@@ -7,14 +7,15 @@ import numpy as np
 from scipy import special
 
 from nodulekit.evaluation.auc import auc_difference, auc_interval
+from nodulekit.evaluation.performance import f1_score, mean_of
 from nodulekit.evaluation.statistics import exact_interval, proportion
 
-COHORTS = 1000
+COHORTS, PREVALENCE = 1000, 0.4
 # The share of a score's variance that is the patient's.
 CORRELATION = 0.6
 
 
-def cohort(random, patients, auc, prevalence=0.4):
+def cohort(random, patients, auc, prevalence=PREVALENCE):
     """Labels, two scores whose true AUC is `auc`, patients, and the scores' distance apart."""
     owner = np.repeat(np.arange(patients), random.geometric(0.5, patients))
     labels = random.random(patients) < prevalence
@@ -41,6 +42,13 @@ def coverage(patients, auc, cohorts=COHORTS, differences=True):
                 sensitivity,
             ),
         }
+        # Both classes are right equally often, so both errors have one rate.
+        right = (one > distance / 2) == labels
+        counted = labels | ~right
+        of_classes = (proportion(right[side], owner[side]) for side in (labels, ~labels))
+        intervals["balanced accuracy"] = (mean_of(*of_classes), sensitivity)
+        f1 = 2 * PREVALENCE * sensitivity / (2 * PREVALENCE * sensitivity + 1 - sensitivity)
+        intervals["F1"] = (f1_score(proportion(right[counted], owner[counted])), f1)
         if differences and (difference := auc_difference(labels, one, other, owner)):
             intervals["AUC difference"] = (difference, 0)
             held.setdefault("p above 0.05", []).append(

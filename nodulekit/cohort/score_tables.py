@@ -16,6 +16,7 @@ from nodulekit.features.roles import column_key
 from nodulekit.imaging.volume import Floats
 
 TEST_FILE, VALIDATION_FILE, SCORES_FILE = "test_predictions.csv", "cv_predictions.csv", "scores.csv"
+IN_TRAINING = "in_training"
 SCORE_HEADINGS = (
     *("score", "probability", "prob", "proba", "yscore", "yprob", "yproba"),
     *("predictedprobability", "cancerrisk", "risk"),

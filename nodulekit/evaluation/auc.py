@@ -19,6 +19,11 @@ from nodulekit.evaluation.statistics import (
 from nodulekit.imaging.volume import Floats
 from nodulekit.settings import DEFAULT_SEED
 
+WIDENED = (
+    " As the folds of a cross-validation share their training data, the variances of its AUCs and "
+    "their differences were multiplied by a factor from 2 (at chance) to 1 (at an AUC of 1). "
+    "An interval below 0.5 was extended to 0.5."
+)
 _LOG_ODDS = np.linspace(-5, 16, 211)
 
 
@@ -29,11 +34,25 @@ class Difference(Estimate):
     p_value: float | None = None
 
 
-def auc_interval(labels: ArrayLike, scores: ArrayLike, patient_ids: ArrayLike) -> Estimate | None:
+def widening(auc: float, out_of_fold: bool) -> float:
+    """By which the margin of an AUC from cross-validation exceeds that of fixed scores.
+
+    Each fold's patients also train the other folds' models. That doubles the variance for a model
+    that learned only noise, and adds less the stronger the model is. The curve between the two ends
+    is empirical: `Tools.validation.cross_validated_auc` measures the coverage.
+    """
+    skill = max(2 * auc - 1, 0)
+    return float(np.sqrt(2 - skill**2)) if out_of_fold else 1.0
+
+
+def auc_interval(
+    labels: ArrayLike, scores: ArrayLike, patient_ids: ArrayLike, out_of_fold: bool = False
+) -> Estimate | None:
     """From DeLong's variance over patients, on the logit scale. None without both classes.
 
     Near 0 or 1 that variance vanishes, as a bootstrap's does. So the interval always reaches as far
-    as that of perfectly separated classes.
+    as that of perfectly separated classes. `out_of_fold` scores can lie far below chance where
+    there is nothing to learn, so their interval always reaches up to 0.5.
     """
     positive, patients = np.asarray(labels) == 1, np.asarray(patient_ids)
     if positive.all() or not positive.any():
@@ -48,9 +67,9 @@ def auc_interval(labels: ArrayLike, scores: ArrayLike, patient_ids: ArrayLike) -
         rough = exact_interval(value * min(counts), min(counts))
         low, high = (rough.low, rough.high) if rough else (0, 1)
     else:
-        margin = Z_95 * np.sqrt(variance) / (value * (1 - value))
+        margin = Z_95 * np.sqrt(variance) * widening(value, out_of_fold) / (value * (1 - value))
         low, high = special.expit(special.logit(value) + np.array([-margin, margin])).tolist()
-    return Estimate(value, min(low, surest), max(high, 1 - surest))
+    return Estimate(value, min(low, surest), max(high, 1 - surest, 0.5 * out_of_fold))
 
 
 def auc_difference(
@@ -59,9 +78,11 @@ def auc_difference(
     other_scores: ArrayLike,
     patient_ids: ArrayLike,
     seed: int = DEFAULT_SEED,
+    out_of_fold: tuple[bool, bool] = (False, False),
 ) -> Difference | None:
     """The first AUC minus the other on the same cases, by a bootstrap of patients."""
-    one, other = (auc_interval(labels, each, patient_ids) for each in (scores, other_scores))
+    one = auc_interval(labels, scores, patient_ids, out_of_fold[0])
+    other = auc_interval(labels, other_scores, patient_ids, out_of_fold[1])
     if not (one and other):
         return None
     drawn = bootstrap_interval(
@@ -70,12 +91,20 @@ def auc_difference(
         seed,
     )
     assert drawn
-    value, low, high = drawn.value, drawn.low, drawn.high
-    p_value = delong_p_value(labels, scores, other_scores, patient_ids)
+    wider, value = max(map(widening, (one.value, other.value), out_of_fold)), drawn.value
+    low, high = np.clip(value + wider * (np.array(drawn.three[1:]) - value), -1, 1).tolist()
+    p_value = delong_p_value(labels, scores, other_scores, patient_ids, wider)
     # Draws show no spread for a score that separates the classes, or for a class of one patient.
     if p_value is None or {one.value, other.value} & {0.0, 1.0}:
         low = min(low, value - root_of_squares(one.value - one.low, other.high - other.value))
         high = max(high, value + root_of_squares(one.high - one.value, other.value - other.low))
+    is_reversed = np.array([one.value, other.value]) < 0.5 * np.array(out_of_fold)
+    if is_reversed.any():
+        # The truth may be chance, which is the AUC of a constant score.
+        first, second = np.where(is_reversed[:, None], 0.0, np.array([scores, other_scores]))
+        if at_chance := auc_difference(labels, first, second, patient_ids, seed, out_of_fold):
+            low, high = min(low, at_chance.low), max(high, at_chance.high)
+            p_value = max(p_value or 0, at_chance.p_value) if at_chance.p_value else None
     return Difference(value, low, high, p_value)
 
 
@@ -84,6 +113,7 @@ def delong_p_value(
     scores: ArrayLike,
     other_scores: ArrayLike,
     patient_ids: ArrayLike | None = None,
+    wider: float = 1.0,
 ) -> float | None:
     """DeLong's two-sided test of equal AUCs, with Obuchowski's (1997) variance for clusters.
 
@@ -98,7 +128,7 @@ def delong_p_value(
     )
     if (variance := _variance(parts - other_parts)) is None:
         return 1.0 if one == other else None
-    return float(2 * special.ndtr(-abs(one - other) / np.sqrt(variance)))
+    return float(2 * special.ndtr(-abs(one - other) / (wider * np.sqrt(variance))))
 
 
 def _auc_by_patient(

@@ -25,6 +25,7 @@ class Scores:
     values: Floats
     origin: str
     is_baseline: bool = False
+    is_out_of_fold: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,8 @@ def compare_scores(
     aucs = {}
     for each in scores:
         rows = np.isfinite(each.values)
-        if found := auc_interval(labels[rows], each.values[rows], patient_ids[rows]):
+        own = labels[rows], each.values[rows], patient_ids[rows]
+        if found := auc_interval(*own, each.is_out_of_fold):
             aucs[each.name] = found
     scores = [each for each in scores if each.name in aucs]
     tasks = [pair for pair in itertools.combinations(scores, 2) if not pair[0].is_baseline]
@@ -85,7 +87,8 @@ def _paired(
     rows = np.isfinite(one.values) & np.isfinite(other.values)
     labels, values = labels[rows], (one.values[rows], other.values[rows])
     first, second = (auc(labels, each) for each in values)
-    difference = auc_difference(labels, *values, patient_ids[rows], seed)
+    out_of_fold = one.is_out_of_fold, other.is_out_of_fold
+    difference = auc_difference(labels, *values, patient_ids[rows], seed, out_of_fold)
     if first is None or second is None or difference is None:
         return None
     return Pair(one.name, other.name, len(labels), first, second, difference)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nodulekit.errors import InputError
+from nodulekit.evaluation.fold_scales import Standing, on_one_scale
 from nodulekit.evaluation.outcomes import Outcomes, outcomes_of, pooled
 from nodulekit.evaluation.splits import patient_folds
 from nodulekit.features.table import FeatureTable
@@ -34,11 +35,17 @@ def cross_validate(
     seconds = together * len(table) * settings.family.seconds_a_row
     progress(0, len(tasks))
     finished = run_tasks(_score_folds, tasks, workers, shared, seconds_each=seconds)
-    parts = dict[int, Outcomes]()
+    parts, standings = dict[int, Outcomes](), dict[int, Standing]()
     for done, (index, results) in enumerate(finished, start=1):
-        parts.update(zip(tasks[index], results, strict=True))
+        for fold, (part, standing) in zip(tasks[index], results, strict=True):
+            parts[fold] = part
+            standings |= {fold: standing} if standing else {}
         progress(done, len(tasks))
-    return pooled(labelled, folds, parts), folds
+    outcomes = pooled(labelled, folds, parts)
+    if standings:
+        scores = on_one_scale(standings, folds, settings.family.is_calibrated)
+        outcomes = replace(outcomes, scores=np.where(np.isnan(outcomes.scores), np.nan, scores))
+    return outcomes, folds
 
 
 def _score_folds(
@@ -46,7 +53,7 @@ def _score_folds(
     shared: tuple[
         FeatureTable, FeatureTable, NDArray[np.int64], TrainingSettings, StepFitter | None
     ],
-) -> list[Outcomes]:
+) -> list[tuple[Outcomes, Standing | None]]:
     table, labelled, folds, settings, step_fitter = shared
     tests = [labelled.rows(folds == fold) for fold in wanted]
     trainings = [table.rows(~np.isin(table.patient_ids, test.patient_ids)) for test in tests]
@@ -55,5 +62,13 @@ def _score_folds(
     except InputError as error:
         if len(wanted) > 1:
             return [_score_folds([fold], shared)[0] for fold in wanted]
-        return [Outcomes.unscored_for(tests[0], f"its fold gave no model: {error}")]
-    return [outcomes_of(fit.model, test) for fit, test in zip(fits, tests, strict=True)]
+        return [(Outcomes.unscored_for(tests[0], f"its fold gave no model: {error}"), None)]
+    results = []
+    for fit, test, fold in zip(fits, tests, wanted, strict=True):
+        outcomes, standing = outcomes_of(fit.model, test), None
+        # The slices' vote has one scale already, as a network weights both classes alike.
+        if not settings.family.reads_slices and not np.isnan(outcomes.scores).all():
+            scores = fit.model.score(labelled).scores
+            standing = Standing.of(scores, folds == fold, settings.family.is_calibrated)
+        results.append((outcomes, standing))
+    return results

@@ -1,7 +1,7 @@
 """What a model said of each labelled nodule: all that an evaluation is made from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,19 @@ class Outcomes:
     remarks: dict[str, str] = field(default_factory=dict)
     balanced_positive: NDArray[np.bool_] | None = None
     """The predictions at the balanced threshold, if the model has one."""
+    fold_scores: Floats | None = None
+    """In a cross-validation, each fold's own scores. `scores` has them on one scale."""
+    has_predictions: bool = True
+    """False if they were withheld, so that no figure may rest on `positive`."""
+
+    @property
+    def is_out_of_fold(self) -> bool:
+        return self.fold_scores is not None
+
+    @property
+    def own_scores(self) -> Floats:
+        """As a new nodule would get them, for the figures that judge each score by itself."""
+        return self.scores if self.fold_scores is None else self.fold_scores
 
     @classmethod
     def unscored_for(cls, table: FeatureTable, cause: str) -> "Outcomes":
@@ -37,11 +50,9 @@ class Outcomes:
     def rows(self, which: NDArray[np.bool_]) -> "Outcomes":
         table = self.table.rows(which)
         unscored = {case: self.unscored[case] for case in table.case_ids if case in self.unscored}
-        shares = None if self.slice_shares is None else self.slice_shares[which]
         remarks = {case: self.remarks[case] for case in table.case_ids if case in self.remarks}
-        balanced = None if self.balanced_positive is None else self.balanced_positive[which]
-        scores, positive = self.scores[which], self.positive[which]
-        return Outcomes(table, scores, positive, unscored, shares, remarks, balanced)
+        arrays = {name: a[which] for name, a in vars(self).items() if isinstance(a, np.ndarray)}
+        return replace(self, table=table, unscored=unscored, remarks=remarks, **arrays)
 
     def scored(self) -> "Outcomes":
         return self.rows(~np.isnan(self.scores))
@@ -64,7 +75,7 @@ def pooled(
     remarks = {case: text for fold in sorted(parts) for case, text in parts[fold].remarks.items()}
     by_slice = None if np.isnan(shares).all() else shares
     at_balanced = None if np.isnan(balanced).all() else balanced == 1
-    return Outcomes(table, scores, positive, unscored, by_slice, remarks, at_balanced)
+    return Outcomes(table, scores, positive, unscored, by_slice, remarks, at_balanced, scores)
 
 
 def outcomes_of(model: Model, table: FeatureTable) -> Outcomes:

@@ -30,7 +30,8 @@ class Part:
         outcomes = replace(outcomes, table=combined.table, scores=scores)
         both, table = ~np.isnan(scores), combined.table
         paired = table.labels[both], combined.scores[both], scores[both], table.patient_ids[both]
-        return cls(outcomes, performance(outcomes, seed), auc_difference(*paired, seed))
+        gain = auc_difference(*paired, seed, (combined.is_out_of_fold, outcomes.is_out_of_fold))
+        return cls(outcomes, performance(outcomes, seed), gain)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self.performance) | {"gain": self.gain and asdict(self.gain)}

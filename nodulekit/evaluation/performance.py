@@ -26,10 +26,11 @@ class Performance:
     """Of the nodules that have a score. A figure that these do not define is None."""
 
     nodules: int
+    malignant: int
     patients: int
     unscored: int
     without_size: int
-    confusion: Confusion
+    confusion: Confusion | None
     auc: Estimate | None
     size_auc: Estimate | None
     auc_minus_size: Estimate | None
@@ -39,54 +40,58 @@ class Performance:
     accuracy: Estimate | None
     balanced_accuracy: Estimate | None
     f1: Estimate | None
-    slice_index: Estimate | None = None
-    balanced_sensitivity: Estimate | None = None
-    balanced_specificity: Estimate | None = None
+    slice_index: Estimate | None
+    balanced_sensitivity: Estimate | None
+    balanced_specificity: Estimate | None
     """These two hold at the balanced threshold, if the model has one."""
 
 
 def performance(outcomes: Outcomes, seed: int) -> Performance:
-    scored = outcomes.scored()
+    scored, out_of_fold = outcomes.scored(), outcomes.is_out_of_fold
     labels, scores, sizes = scored.table.labels, scored.scores, sizes_mm(scored.table)
-    sized, said, patients = ~np.isnan(sizes), scored.positive, scored.table.patient_ids
-    malignant, right = labels == 1, said == (labels == 1)
-    sensitivity, specificity = (proportion(right[s], patients[s]) for s in (malignant, ~malignant))
-    gain = auc_difference(labels[sized], scores[sized], sizes[sized], patients[sized], seed)
-    balanced: list[Estimate | None] = [None, None]
-    if scored.balanced_positive is not None:
-        agrees = scored.balanced_positive == malignant
-        balanced = [proportion(agrees[s], patients[s]) for s in (malignant, ~malignant)]
+    sized, patients, malignant = ~np.isnan(sizes), scored.table.patient_ids, labels == 1
+    against_size = labels[sized], scores[sized], sizes[sized], patients[sized]
+    gain = auc_difference(*against_size, seed, (out_of_fold, False))
+
+    def share_right(said: NDArray[np.bool_] | None, rows: NDArray[np.bool_]) -> Estimate | None:
+        if said is None or not scored.has_predictions:
+            return None
+        return proportion((said == malignant)[rows], patients[rows])
+
+    said = scored.positive
+    sensitivity, specificity = share_right(said, malignant), share_right(said, ~malignant)
     return Performance(
         nodules=len(labels),
+        malignant=int(malignant.sum()),
         patients=len(set(patients)),
         unscored=len(outcomes.scores) - len(labels),
         without_size=int((~sized).sum()),
-        confusion=Confusion.of(labels, said),
-        auc=auc_interval(labels, scores, patients),
+        confusion=Confusion.of(labels, said) if scored.has_predictions else None,
+        auc=auc_interval(labels, scores, patients, out_of_fold),
         size_auc=auc_interval(labels[sized], sizes[sized], patients[sized]),
-        auc_minus_size=gain and Estimate(gain.value, gain.low, gain.high),
+        auc_minus_size=gain and Estimate(*gain.three),
         delong_p_against_size=gain.p_value if gain else None,
         sensitivity=sensitivity,
         specificity=specificity,
-        accuracy=proportion(right, patients),
-        balanced_accuracy=sensitivity and specificity and _mean_of(sensitivity, specificity),
-        f1=_f1(proportion(right[malignant | said], patients[malignant | said])),
-        slice_index=_slice_index(scored, seed),
-        balanced_sensitivity=balanced[0],
-        balanced_specificity=balanced[1],
+        accuracy=share_right(said, labels >= 0),
+        balanced_accuracy=sensitivity and specificity and mean_of(sensitivity, specificity),
+        f1=f1_score(share_right(said, malignant | said)),
+        slice_index=_slice_index(scored, seed) if scored.has_predictions else None,
+        balanced_sensitivity=share_right(scored.balanced_positive, malignant),
+        balanced_specificity=share_right(scored.balanced_positive, ~malignant),
     )
 
 
-def _mean_of(one: Estimate, other: Estimate) -> Estimate:
+def mean_of(one: Estimate, other: Estimate) -> Estimate:
     value = (one.value + other.value) / 2
     below = root_of_squares(one.value - one.low, other.value - other.low)
     above = root_of_squares(one.high - one.value, other.high - other.value)
     return Estimate(value, value - below / 2, value + above / 2)
 
 
-def _f1(found: Estimate | None) -> Estimate | None:
+def f1_score(found: Estimate | None) -> Estimate | None:
     """From the share of true positives among the nodules that are, or are called, malignant."""
-    return found and Estimate(*(2 * share / (1 + share) for share in vars(found).values()))
+    return found and Estimate(*(2 * share / (1 + share) for share in found.three))
 
 
 def _slice_index(scored: Outcomes, seed: int) -> Estimate | None:
@@ -129,7 +134,7 @@ def subgroups(outcomes: Outcomes) -> dict[str, dict[str, NDArray[np.bool_]]]:
 def brier_score(outcomes: Outcomes, seed: int) -> Estimate | None:
     """The mean squared error of scores that are meant as probabilities."""
     scored = outcomes.scored()
-    errors = (scored.scores - scored.table.labels) ** 2
+    errors = (scored.own_scores - scored.table.labels) ** 2
     return bootstrap_interval(
         lambda weights: weights @ errors / weights.sum(axis=1), scored.table.patient_ids, seed
     )

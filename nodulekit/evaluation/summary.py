@@ -59,25 +59,12 @@ class Evaluation:
 
     @property
     def image_adds(self) -> Estimate | None:
-        """To the clinical model's AUC. None below chance, where even noise would seem to add."""
-        clinical = self.parts.get(CLINICAL)
-        auc = clinical.performance.auc if clinical else None
-        return clinical.gain if clinical and auc and auc.value >= 0.5 else None
+        """To the clinical model's AUC."""
+        return self.parts[CLINICAL].gain if self.parts else None
 
     def cautions(self) -> list[str]:
         """Where the headline figures say less than they seem to."""
         overall, cautions = self.overall, list(self.shortcuts)
-        if self.kind in ("cross-validation", "nested") and overall.auc and overall.auc.high < 0.5:
-            cautions.append(
-                "An AUC below one half means no signal, not a reversed one: leaving a patient out "
-                "tilts the training labels against that patient's."
-            )
-        if self.parts and self.parts[CLINICAL].gain and not self.image_adds:
-            cautions.append(
-                f"{self.title}: the clinical model's AUC is below 0.5, so it found no signal. The "
-                "difference from it overstates what the image adds. Judge the image by the AUC of "
-                "the radiomic model."
-            )
         if overall.without_size:
             cautions.append(
                 f"Size alone cannot be compared for {overall.without_size} of {overall.nodules} "

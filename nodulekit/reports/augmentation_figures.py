@@ -14,7 +14,18 @@ from nodulekit.evaluation.augmentation.settings import (
 )
 from nodulekit.evaluation.statistics import Estimate
 from nodulekit.harmonization.settings import ROBUST
-from nodulekit.reports.figures import BLUE, GREEN, GREY, ORANGE, VERMILION, embed, new_figure
+from nodulekit.reports.figures import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PAGE_INCHES,
+    VERMILION,
+    draw_rocs,
+    drawing,
+    embed,
+    roc_room,
+)
 
 STYLES = {
     ROBUST: ("#CC79A7", "-"),
@@ -49,43 +60,43 @@ def learning_curves(results: Results) -> dict[str, LearningCurve]:
 
 
 def learning_figure(results: Results, curves: dict[str, LearningCurve]) -> str:
-    figure, axes = new_figure(9, 3.3, 1, len(curves), sharey=True)
     percents = np.array(results.settings.fractions)
-    for plot, (arm, curve) in zip(axes, curves.items(), strict=True):
-        colour = STYLES[arm][0]
-        plot.plot(percents, curve.means, "o", color=colour, markersize=4)
-        for percent, interval in zip(percents, curve.intervals, strict=True):
-            if interval:
-                plot.vlines(percent, interval.low, interval.high, color=colour, linewidth=1)
-        if curve.fit:
-            fitted = percents[np.array(curve.trials) > 0]
-            grid = np.linspace(fitted[0], fitted[-1], 100)
-            plot.plot(grid, curve.fit.intercept + curve.fit.slope * np.log(grid), color=colour)
-        for baseline in (EARLY_ONLY, SIZE_ALONE):
-            if auc := results.aucs.get(baseline):
-                tint, dashes = STYLES[baseline]
-                plot.axhline(auc.value, color=tint, linestyle=dashes, linewidth=1, label=baseline)
-        fit = f" (R² {curve.fit.r_squared:.2f})" if curve.fit else ""
-        plot.set_title(arm + fit, fontsize=10)
-        plot.set_xlim(0, 105)
-        plot.set_xlabel("later scans added (%)", fontsize=9)
-    axes[0].set_ylabel("AUC on early scans", fontsize=9)
-    lines, names = axes[0].get_legend_handles_labels()
-    if lines:
-        figure.legend(lines, names, loc="outside lower center", ncols=2, frameon=False, fontsize=9)
-    return embed(figure)
+    with drawing(2.7, PAGE_INCHES, 1, len(curves), sharey=True) as axes:
+        for plot, (arm, curve) in zip(axes, curves.items(), strict=True):
+            colour = STYLES[arm][0]
+            plot.plot(percents, curve.means, "o", color=colour, markersize=4)
+            for percent, interval in zip(percents, curve.intervals, strict=True):
+                if interval:
+                    plot.vlines(percent, interval.low, interval.high, color=colour, linewidth=1)
+            if curve.fit:
+                fitted = percents[np.array(curve.trials) > 0]
+                grid = np.linspace(fitted[0], fitted[-1], 100)
+                plot.plot(
+                    grid, curve.fit.intercept + curve.fit.slope * np.log(grid), "-", color=colour
+                )
+            for baseline in (EARLY_ONLY, SIZE_ALONE):
+                if auc := results.aucs.get(baseline):
+                    tint, dashes = STYLES[baseline]
+                    plot.axhline(
+                        auc.value, color=tint, linestyle=dashes, linewidth=1, label=baseline
+                    )
+            fit = f" (R² {curve.fit.r_squared:.2f})" if curve.fit else ""
+            plot.set_title(arm + fit)
+            plot.set_xlim(0, 105)
+            plot.set_xlabel("Later scans (%)")
+        axes[0].set_ylabel("AUC on early scans")
+        lines, names = axes[0].get_legend_handles_labels()
+        if lines:
+            plot.figure.legend(lines, names, loc="outside lower center", ncols=2)
+        return embed(plot.figure)
 
 
 def roc_figure(results: Results) -> str:
-    figure, plot = new_figure(4.4, 4.2)
-    plot.plot([0, 1], [0, 1], color="#D1D5DB", linewidth=1)
-    for arm in results.arms:
-        if (curve := results.mean_roc(arm)) is not None:
-            colour, dashes = STYLES[arm]
-            plot.plot([0, *ROC_GRID], [0, *curve], color=colour, linestyle=dashes, label=arm)
-    plot.set(xlim=(-0.01, 1), ylim=(0, 1.01), aspect="equal")
-    plot.set_xlabel("1 \N{MINUS SIGN} specificity", fontsize=9)
-    plot.set_ylabel("sensitivity", fontsize=9)
-    if plot.get_legend_handles_labels()[0]:
-        plot.legend(loc="lower right", frameon=False, fontsize=9)
-    return embed(figure)
+    curves = [
+        (arm, ([0, *ROC_GRID], [0, *curve]), {"color": STYLES[arm][0], "linestyle": STYLES[arm][1]})
+        for arm in results.arms
+        if (curve := results.mean_roc(arm)) is not None
+    ]
+    with drawing(**roc_room(len(curves))) as axes:
+        draw_rocs(axes, curves)
+        return embed(axes.figure)

@@ -173,7 +173,8 @@ def _on_results(findings: Findings) -> Iterator[tuple[str, ...]]:
     yield _either(
         "Performance and its uncertainty",
         first.overall.auc,
-        "Tables with 95% intervals; ROC and decision curves; predictive values.",
+        "Tables with 95% intervals; ROC curves"
+        + ("; decision curves; predictive values." if first.overall.confusion else "."),
         "Say why you chose these measures.",
         "There is no AUC without both classes.",
     )

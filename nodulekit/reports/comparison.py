@@ -6,10 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from nodulekit.evaluation.auc import WIDENED
 from nodulekit.evaluation.comparison import Comparison
 from nodulekit.evaluation.metrics import roc_points
 from nodulekit.evaluation.statistics import BOOTSTRAP_DRAWS
-from nodulekit.reports.figures import BLUE, GREY, journal_figure, literal, picture
+from nodulekit.reports.figures import (
+    BLUE,
+    GREY,
+    as_columns,
+    draw_rocs,
+    journal_figure,
+    literal,
+    picture,
+    roc_room,
+)
 from nodulekit.reports.findings import FIGURES_FOLDER, figure_files
 from nodulekit.reports.page import write_page
 from nodulekit.reports.provenance import Provenance
@@ -36,6 +46,7 @@ def write_comparison_report(
         path,
         comparison=comparison,
         patients=len(set(comparison.patient_ids)),
+        widened=WIDENED * any(each.is_out_of_fold for each in comparison.scores),
         draws=BOOTSTRAP_DRAWS,
         roc=_roc(folder / "roc", comparison),
         forest=comparison.pairs and _differences(folder / "differences", comparison),
@@ -52,35 +63,24 @@ def _label(name: str) -> str:
 
 
 def _roc(stem: Path, comparison: Comparison) -> str:
-    curves, labels = {}, []
+    curves, points = list[tuple[str, Any, dict[str, Any]]](), list[tuple[str, float, float]]()
     for each in comparison.scores:
         known = np.isfinite(each.values)
-        curves[each.name] = roc_points(comparison.labels[known], each.values[known])
-        fewer = "" if known.all() else f", n = {known.sum()}"
-        labels.append(f"{_label(each.name)}: {comparison.aucs[each.name].value:.3f}{fewer}")
-    false, true = map(np.concatenate, zip(*curves.values(), strict=True))
-    names = [name for name, (rates, _) in curves.items() for _ in rates]
-    numbers: dict[str, Any] = {
-        "result": names,
-        "false_positive_rate": false,
-        "true_positive_rate": true,
-    }
-    with journal_figure(stem, numbers, height=3.2, margins=(0.5, 0.42)) as axes:
-        axes.plot([0, 1], [0, 1], color="#D1D5DB", linewidth=0.6, linestyle="-")
-        lines = [axes.plot(*curve)[0] for curve in curves.values()]
-        axes.set(xlim=(-0.01, 1), ylim=(0, 1.01))
-        axes.set(xlabel="1 \N{MINUS SIGN} specificity", ylabel="Sensitivity")
-        axes.legend(lines, labels, loc="lower right", title="AUC", alignment="left")
+        rates = roc_points(comparison.labels[known], each.values[known])
+        label = f"{_label(each.name)}: AUC {comparison.aucs[each.name].value:.3f}"
+        curves.append((label if known.all() else f"{label}, n = {known.sum()}", rates, {}))
+        points += [(each.name, *point) for point in zip(*rates, strict=True)]
+    numbers = as_columns(("result", "false_positive_rate", "true_positive_rate"), points)
+    with journal_figure(stem, numbers, **roc_room(len(curves))) as axes:
+        draw_rocs(axes, curves)
     return picture(stem)
 
 
 def _differences(stem: Path, comparison: Comparison) -> str:
     pairs = comparison.pairs
-    value, low, high = np.array(
-        [(p.difference.value, p.difference.low, p.difference.high) for p in pairs]
-    ).T
-    numbers = {"first": [p.first for p in pairs], "second": [p.second for p in pairs]}
-    numbers |= {"difference": value, "low": low, "high": high}
+    named = ((pair.first, pair.second, *pair.difference.three) for pair in pairs)
+    numbers = as_columns(("first", "second", "difference", "low", "high"), named)
+    *_, value, low, high = numbers.values()
     rows = np.arange(len(pairs))
     with journal_figure(stem, numbers, height=0.7 + 0.3 * len(pairs)) as axes:
         axes.axvline(0, color=GREY, linewidth=0.6)

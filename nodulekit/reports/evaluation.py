@@ -68,8 +68,9 @@ def _section(folder: Path, evaluation: Evaluation, model: Model) -> dict[str, An
 
 def _worst_errors(scored: Outcomes) -> list[dict[str, Any]]:
     """The missed malignant nodules that scored lowest, then the benign that scored highest."""
-    labels, sizes, rising = scored.table.labels, sizes_mm(scored.table), np.argsort(scored.scores)
-    wrong = scored.positive != (labels == 1)
+    labels, sizes = scored.table.labels, sizes_mm(scored.table)
+    rising = np.argsort(scored.own_scores)
+    wrong = (scored.positive != (labels == 1)) & scored.has_predictions
     missed = [row for row in rising if wrong[row] and labels[row] == 1][:MOST_ERRORS]
     alarms = [row for row in rising[::-1] if wrong[row] and labels[row] == 0][:MOST_ERRORS]
     reviews = scored.table.cells("review")
@@ -77,7 +78,7 @@ def _worst_errors(scored: Outcomes) -> list[dict[str, Any]]:
         {
             "case_id": scored.table.case_ids[row],
             "label": LABELS[labels[row]],
-            "score": float(scored.scores[row]),
+            "score": float(scored.own_scores[row]),
             "size_mm": float(sizes[row]),
             "review": reviews[row],
         }

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from nodulekit.evaluation.auc import widening
 from nodulekit.evaluation.metrics import roc_points, weighted_sensitivities
 from nodulekit.evaluation.outcomes import Outcomes
 from nodulekit.evaluation.parts import CLINICAL
@@ -18,17 +19,21 @@ from nodulekit.reports.figures import (
     DASHES,
     GREEN,
     GREY,
+    LIMITS,
+    MARGINS,
+    TICKS,
     VERMILION,
+    as_columns,
+    draw_rocs,
     journal_figure,
     picture,
+    roc_room,
+    unit_square,
 )
 from nodulekit.reports.findings import EVALUATION_FIGURES, TEST_PREFIX
 
 RATES = np.linspace(0, 1, 101)
 PERCENTS = np.arange(1, 100) / 100
-LIMITS, TICKS = (-0.02, 1.02), (0, 0.25, 0.5, 0.75, 1)
-MARGINS = (0.56, 0.42)
-LEGEND_LINE_INCHES = 0.15
 
 
 def write_evaluation_figures(
@@ -38,16 +43,18 @@ def write_evaluation_figures(
     if evaluation.overall.auc is None:
         return []
     prefix = TEST_PREFIX if evaluation.kind == "test" else ""
-    stems = roc, calibration, decision, values = [folder / (prefix + n) for n in EVALUATION_FIGURES]
-    captions = (
-        _roc(roc, evaluation, seed),
-        _calibration(calibration, evaluation),
-        _decision_curve(decision, evaluation),
-        _predictive_values(values, evaluation),
-    )
+    roc, calibration, decision, values = (folder / (prefix + name) for name in EVALUATION_FIGURES)
+    captions = {
+        roc: _roc(roc, evaluation, seed),
+        calibration: _calibration(calibration, evaluation),
+    }
+    if evaluation.calibration or evaluation.outcomes.has_predictions:
+        captions[decision] = _decision_curve(decision, evaluation)
+    if evaluation.outcomes.has_predictions:
+        captions[values] = _predictive_values(values, evaluation)
     return [
         {"name": stem.name, "src": picture(stem), "caption": caption}
-        for stem, caption in zip(stems, captions, strict=True)
+        for stem, caption in captions.items()
     ]
 
 
@@ -59,7 +66,10 @@ def _roc(stem: Path, evaluation: Evaluation, seed: int) -> str:
         scored.table.patient_ids,
         seed,
     )
-    low, high = np.quantile(draws[1:][~np.isnan(draws[1:]).any(axis=1)], TAILS, axis=0)
+    assert overall.auc
+    limits = np.quantile(draws[1:][~np.isnan(draws[1:]).any(axis=1)], TAILS, axis=0)
+    wider = widening(overall.auc.value, scored.is_out_of_fold)
+    low, high = np.clip(draws[0] + wider * (limits - draws[0]), 0, 1)
     early = scored.table.cells("stage") == "early"
     wanted = (
         *(
@@ -69,28 +79,21 @@ def _roc(stem: Path, evaluation: Evaluation, seed: int) -> str:
         ("Early scans", early, scores, evaluation.early and evaluation.early.auc, GREEN),
         ("Size alone", ~np.isnan(sizes), sizes, overall.size_auc, "black"),
     )
-    curves = {
-        name: (roc_points(labels[rows], values[rows]), auc, colour)
-        for name, rows, values, auc, colour in wanted
-        if auc
-    }
-    assert overall.sensitivity
-    assert overall.specificity
-    point = [1 - overall.specificity.value], [overall.sensitivity.value]
-    lines: dict[str, Any] = {name: points for name, (points, *_) in curves.items()}
+    lines, curves = dict[str, Any](), list[tuple[str, Any, dict[str, Any]]]()
+    for name, rows, values, auc, colour in (each for each in wanted if each[3]):
+        lines[name] = roc_points(labels[rows], values[rows])
+        style = {"color": colour, "linestyle": DASHES[len(curves)]}
+        curves.append((f"{name}: AUC {auc:.2f}", lines[name], style))
     lines |= {"Lower limit": (RATES, low), "Upper limit": (RATES, high)}
-    lines["Threshold"] = point
-    rows = [(name, *pair) for name, each in lines.items() for pair in zip(*each, strict=True)]
-    numbers = _columns(("curve", "false_positive_rate", "sensitivity"), rows)
-    # Inside the axes, the legend would hide the curve of a weak model.
-    below = MARGINS[1] + LEGEND_LINE_INCHES * (len(curves) + 1.5)
-    with journal_figure(stem, numbers, 2.73 + below, margins=(MARGINS[0], below)) as axes:
+    if overall.sensitivity and overall.specificity:
+        lines["Threshold"] = [1 - overall.specificity.value], [overall.sensitivity.value]
+        dot = {"color": VERMILION, "linestyle": "", "marker": "o", "markersize": 5}
+        curves.append(("At the threshold", lines["Threshold"], dot))
+    points = ((name, *pair) for name, each in lines.items() for pair in zip(*each, strict=True))
+    numbers = as_columns(("curve", "false_positive_rate", "sensitivity"), points)
+    with journal_figure(stem, numbers, **roc_room(len(curves))) as axes:
         axes.fill_between(RATES, low, high, color=BLUE, alpha=0.15, linewidth=0)
-        for (name, (points, auc, colour)), dashes in zip(curves.items(), DASHES, strict=False):
-            axes.plot(*points, color=colour, linestyle=dashes, label=f"{name}: AUC {auc:.2f}")
-        axes.plot(*point, "o", color=VERMILION, markersize=5, label="At the threshold")
-        _unit_square(axes, "1 \N{MINUS SIGN} specificity", "Sensitivity", diagonal=True)
-        axes.figure.legend(loc="lower center")
+        draw_rocs(axes, curves)
     return "ROC curves. The band is the model's 95% interval, by a bootstrap of patients."
 
 
@@ -98,7 +101,7 @@ def _calibration(stem: Path, evaluation: Evaluation) -> str:
     scored, line = evaluation.outcomes.scored(), evaluation.calibration
     bins = calibration_bins(scored.table.labels, scored.scores, scored.table.patient_ids)
     rows = [(score, count, *_three(share)) for score, count, share in bins]
-    numbers = _columns(("mean_score", "nodules", "share_malignant", "low", "high"), rows)
+    numbers = as_columns(("mean_score", "nodules", "share_malignant", "low", "high"), rows)
     scores, _, shares, low, high = numbers.values()
     with journal_figure(stem, numbers, height=3.15, margins=MARGINS) as axes:
         axes.vlines(scores, low, high, color=BLUE, linewidth=0.8)
@@ -108,7 +111,7 @@ def _calibration(stem: Path, evaluation: Evaluation) -> str:
             axes.set(ylim=LIMITS, yticks=TICKS)
             axes.locator_params("x", nbins=5)
             return "Labels by score, with 95% intervals. This model's score is not a probability."
-        _unit_square(axes, "Predicted probability", "Share labelled malignant", diagonal=True)
+        unit_square(axes, "Predicted probability", "Share labelled malignant", diagonal=True)
         stated = {"Slope": line.slope, "Intercept": line.intercept}
         text = "\n".join(f"{name} {each:.2f}" for name, each in stated.items() if each)
         # A model that predicts too little lies above the diagonal, where the text would be.
@@ -125,7 +128,7 @@ def _decision_curve(stem: Path, evaluation: Evaluation) -> str:
     curves = {}
     for name, own, _, colour in _models(evaluation):
         # The clinical model is logistic, and one threshold would make it look worse than it is.
-        risks = own.scores if is_probability or name.lower() == CLINICAL else own.positive
+        risks = own.own_scores if is_probability or name.lower() == CLINICAL else own.positive
         known = ~np.isnan(own.scores)
         curves[name] = net_benefit(labels[known], risks[known], PERCENTS), colour
     everyone = net_benefit(labels, np.ones(len(labels)), PERCENTS)
@@ -153,7 +156,7 @@ def _predictive_values(stem: Path, evaluation: Evaluation) -> str:
     pairs = (predictive_values(overall.sensitivity, overall.specificity, p) for p in prevalences)
     rows = [(p, *_three(a), *_three(b)) for p, (a, b) in zip(prevalences, pairs, strict=True)]
     names = [name + part for name in ("ppv", "npv") for part in ("", "_low", "_high")]
-    numbers = _columns(("prevalence", *names), rows)
+    numbers = as_columns(("prevalence", *names), rows)
     styles = (("ppv", evaluation.ppv, BLUE, "-"), ("npv", evaluation.npv, VERMILION, DASHES[1]))
     with journal_figure(stem, numbers, height=3.0, margins=(MARGINS[0], 0.85)) as axes:
         for name, value, colour, dashes in (each for each in styles if each[1]):
@@ -162,7 +165,7 @@ def _predictive_values(stem: Path, evaluation: Evaluation) -> str:
             label = f"{name.upper()} at {100 * stated:.3g}%: {value:.1%}"
             axes.plot(prevalences, numbers[name], color=colour, linestyle=dashes, label=label)
         axes.plot((stated, stated), LIMITS, color=GREY, linestyle=DASHES[3], linewidth=0.8)
-        _unit_square(axes, "Prevalence", "Predictive value")
+        unit_square(axes, "Prevalence", "Predictive value")
         axes.figure.legend(loc="lower center")
     return "PPV and NPV at the model's threshold, with 95% intervals, by prevalence."
 
@@ -178,15 +181,5 @@ def _models(evaluation: Evaluation) -> list[tuple[str, Outcomes, Estimate | None
     ]
 
 
-def _unit_square(axes: Any, across: str, up: str, diagonal: bool = False) -> None:
-    if diagonal:
-        axes.plot((0, 1), (0, 1), color=GREY, linestyle=DASHES[3], linewidth=0.8)
-    axes.set(xlabel=across, ylabel=up, xlim=LIMITS, ylim=LIMITS, xticks=TICKS, yticks=TICKS)
-
-
 def _three(estimate: Estimate | None) -> tuple[float, ...]:
-    return (estimate.value, estimate.low, estimate.high) if estimate else (np.nan,) * 3
-
-
-def _columns(names: tuple[str, ...], rows: list[Any]) -> dict[str, tuple[Any, ...]]:
-    return dict(zip(names, zip(*rows, strict=True), strict=True))
+    return estimate.three if estimate else (np.nan,) * 3

@@ -3,11 +3,12 @@
 import contextlib
 import io
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
@@ -24,7 +25,9 @@ from nodulekit.storage import atomic_path, when_free
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9")
 BLUE, VERMILION, GREEN, ORANGE = COLOURS[:4]
 GREY = "#6B7280"
-DOTS_PER_INCH = 130
+DOTS_PER_INCH = 150
+LIMITS, TICKS = (-0.02, 1.02), (0, 0.25, 0.5, 0.75, 1)
+MARGINS = (0.56, 0.42)
 
 # 85 and 175 mm: a journal's column, and two of them.
 COLUMN_INCHES, PAGE_INCHES = 3.35, 6.9
@@ -60,9 +63,7 @@ _JOURNAL_STYLE: dict[Any, Any] = {
 
 
 @contextlib.contextmanager
-def journal_figure(
-    stem: Path,
-    numbers: Mapping[str, Iterable[Any]],
+def drawing(
     height: float = 3.0,
     width: float = COLUMN_INCHES,
     rows: int = 1,
@@ -70,12 +71,10 @@ def journal_figure(
     margins: tuple[float, float] | None = None,
     **options: Any,
 ) -> Iterator[Any]:
-    """Yield axes to draw on. They are saved as SVG and PNG, and the columns of `numbers` as CSV.
+    """Yield axes to draw on, as `Figure.subplots` returns them. Sizes are in inches.
 
-    Sizes are in inches. `margins`, left and bottom, spare the automatic layout, which takes as long
-    as the drawing.
+    `margins`, left and bottom, spare the automatic layout, which takes as long as the drawing.
     """
-    svg, png, csv = figure_files(stem.parent, [stem.name])
     with mpl.rc_context(_JOURNAL_STYLE), warnings.catch_warnings():
         # The SVG and the CSV keep such a letter, and the PNG shows a box for it.
         warnings.filterwarnings("ignore", "Glyph .* missing")
@@ -92,7 +91,17 @@ def journal_figure(
                 each.xaxis.set_label_coords(0.5, -0.26 / up)
                 each.yaxis.set_label_coords((0.15 - margins[0]) / across, 0.5)
         yield axes
-        _save(figure, svg, png)
+
+
+@contextlib.contextmanager
+def journal_figure(
+    stem: Path, numbers: Mapping[str, Iterable[Any]], *size: Any, **options: Any
+) -> Iterator[Any]:
+    """A `drawing` that is saved as SVG and PNG, with the columns of `numbers` as CSV."""
+    svg, png, csv = figure_files(stem.parent, [stem.name])
+    with drawing(*size, **options) as axes:
+        yield axes
+        _save(np.ravel(axes)[0].figure, svg, png)
     write_rows(csv, list(numbers), zip(*numbers.values(), strict=True))
 
 
@@ -113,24 +122,35 @@ def picture(stem: Path) -> str:
     return data_uri("image/svg+xml", when_free(stem.with_name(f"{stem.name}.svg").read_bytes))
 
 
-def new_figure(
-    width: float = 4.2, height: float = 3.8, rows: int = 1, columns: int = 1, **options: Any
-) -> tuple[Figure, Any]:
-    """A figure sized in inches and its axes, as `Figure.subplots` returns them."""
-    figure = Figure(figsize=(width, height), layout="constrained")
-    axes = figure.subplots(rows, columns, **options)
-    for each in figure.axes:
-        each.spines[["top", "right"]].set_visible(False)
-        each.tick_params(labelsize=9)
-        each.set_prop_cycle(color=COLOURS)
-    return figure, axes
-
-
 def embed(figure: Figure) -> str:
-    """The figure as the `src` of an `<img>`."""
+    """A `drawing` that has no files, as the `src` of an `<img>`."""
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=DOTS_PER_INCH, metadata={"Software": None})
     return data_uri("image/png", picture.getvalue())
+
+
+def as_columns(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> dict[str, tuple[Any, ...]]:
+    return dict(zip(names, zip(*rows, strict=True), strict=True))
+
+
+def unit_square(axes: Any, across: str, up: str, diagonal: bool = False) -> None:
+    if diagonal:
+        axes.plot((0, 1), (0, 1), color=GREY, linestyle=DASHES[3], linewidth=0.8)
+    axes.set(xlabel=across, ylabel=up, xlim=LIMITS, ylim=LIMITS, xticks=TICKS, yticks=TICKS)
+
+
+def roc_room(entries: int) -> dict[str, Any]:
+    """The size of a ROC figure. Inside the axes, its legend would hide a weak model's curve."""
+    below = MARGINS[1] + 0.15 * (entries + 0.5)
+    return {"height": 2.73 + below, "margins": (MARGINS[0], below)}
+
+
+def draw_rocs(axes: Any, curves: Iterable[tuple[str, Any, Mapping[str, Any]]]) -> None:
+    """Each is a label, the false and true positive rates, and the style of its line."""
+    lines = [axes.plot(*rates, label=label, **style)[0] for label, rates, style in curves]
+    unit_square(axes, "1 \N{MINUS SIGN} specificity", "Sensitivity", diagonal=True)
+    # Given outright, as matplotlib would skip a user's name that starts with an underscore.
+    axes.figure.legend(lines, [line.get_label() for line in lines], loc="lower center")
 
 
 def literal(text: str) -> str:

@@ -11,7 +11,7 @@ from unicodedata import east_asian_width
 import numpy as np
 
 from nodulekit.features.table import LABELS, FeatureTable
-from nodulekit.reports.figures import COLUMN_INCHES, journal_figure, literal
+from nodulekit.reports.figures import COLUMN_INCHES, as_columns, journal_figure, literal
 from nodulekit.reports.findings import Findings, set_title
 
 LINE_INCHES, GAP_INCHES, LETTERS_A_LINE = 0.122, 0.2, 36
@@ -68,7 +68,7 @@ def write_flow(stem: Path, findings: Findings) -> None:
         rows += [(step.title, *step.counts)]
         rows += [(f"{step.title}: {text}", count) for text, count in step.remarks.items()]
     filled = ((*row, *[None] * (1 + len(COUNTS) - len(row))) for row in rows)
-    numbers = dict(zip(("step", *COUNTS), zip(*filled, strict=True), strict=True))
+    numbers = as_columns(("step", *COUNTS), filled)
 
     first, included = (step.lines() for step in steps)
     causes = [f"{cause}: {count:,}" for cause, count in steps[1].excluded.items()]

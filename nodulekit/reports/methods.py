@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from nodulekit.cohort.tables.columns import first_few
 from nodulekit.cohort.tables.harmonized import mapping_notes
+from nodulekit.evaluation.auc import WIDENED
 from nodulekit.evaluation.outcomes import Outcomes
 from nodulekit.evaluation.statistics import BOOTSTRAP_DRAWS
 from nodulekit.evaluation.summary import Evaluation
@@ -24,6 +25,10 @@ MOST_NAMES = 12
 PARTS = (
     "A clinical model (logistic regression on the clinical variables) and a radiomic model (the "
     "same method without them) were trained and tested on the same patients as the combined model."
+)
+ONE_SCALE = (
+    " For AUCs and calibration, each fold's scores were first standardized by the scores that its "
+    "model gave to all nodules, without their labels."
 )
 
 
@@ -206,6 +211,7 @@ def _design(evaluation: Evaluation, model: Model) -> str:
         return (
             f"Performance was estimated by {design} cross-validation by patient, with every "
             "learned step repeated inside each training fold and the out-of-fold scores pooled."
+            + ("" if model.classifier.reads_slices else ONE_SCALE)
         )
     if evaluation.kind == "nested":
         return (
@@ -220,19 +226,19 @@ def _design(evaluation: Evaluation, model: Model) -> str:
 
 def _statistics(evaluations: Sequence[Evaluation]) -> str:
     first, draws = evaluations[0], f"{BOOTSTRAP_DRAWS:,} bootstrap samples of patients"
-    sentences = [
-        "All 95% intervals allow for several nodules in one patient. Sensitivity, specificity and "
-        "accuracy have Korn and Graubard's interval."
-    ]
+    sentences = ["All 95% intervals allow for several nodules in one patient."]
+    if first.outcomes.has_predictions:
+        sentences.append("Sensitivity, specificity and accuracy have Korn and Graubard's interval.")
     if any(each.overall.auc for each in evaluations):
         sentences.append(
             "The AUC has a logit interval from DeLong's variance for clustered data (Obuchowski), "
-            "widened near 1 to the limit for separated classes. Predictive values follow from "
-            "Bayes' rule at a prevalence of "
-            + " and ".join(
-                dict.fromkeys(f"{e.prevalence:.1%}" for e in evaluations if e.prevalence)
-            )
-            + ", with Donner and Zou's intervals. Net benefit was shown by decision curves."
+            "widened near 1 to the limit for separated classes."
+            + (WIDENED if evaluations[-1].outcomes.is_out_of_fold else "")
+        )
+    if stated := dict.fromkeys(f"{e.prevalence:.1%}" for e in evaluations if e.ppv or e.npv):
+        sentences.append(
+            f"Predictive values follow from Bayes' rule at a prevalence of {' and '.join(stated)}, "
+            "with Donner and Zou's intervals. Net benefit was shown by decision curves."
         )
     if any(each.overall.size_auc for each in evaluations):
         sentences.append(

@@ -45,7 +45,7 @@ def _write_coefficients(stem: Path, coefficients: Mapping[str, float]) -> None:
 
 def _write_odds_ratios(stem: Path, ratios: Sequence[OddsRatio]) -> None:
     refitted = [each.refitted for each in ratios]
-    value, low, high = np.array([[*vars(e).values()] if e else [np.nan] * 3 for e in refitted]).T
+    value, low, high = np.array([e.three if e else [np.nan] * 3 for e in refitted]).T
     numbers: dict[str, Any] = {
         "feature": [each.name for each in ratios],
         "unit": [each.per for each in ratios],

@@ -14,7 +14,7 @@ from nodulekit.features.table import FeatureTable
 from nodulekit.imaging.volume import Floats
 from nodulekit.models.facts import Fact
 from nodulekit.models.linear import LinearTerms
-from nodulekit.reports.figures import BLUE, PAGE_INCHES, journal_figure, literal
+from nodulekit.reports.figures import BLUE, PAGE_INCHES, as_columns, journal_figure, literal
 
 SCORES = np.array([0.001, 0.01, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999])
 # The width of one character, and the least gap between two labels, on the scale of 100 points.
@@ -126,14 +126,14 @@ def _draw_line(
     ]
 
 
-def _numbers(nomogram: Nomogram) -> dict[str, Sequence[Any]]:
+def _numbers(nomogram: Nomogram) -> dict[str, tuple[Any, ...]]:
     rows: list[tuple[str, str, str, float]] = []
     for axis in nomogram.axes:
         pairs = zip((*axis.ticks, "unknown"), (*axis.points.tolist(), axis.unknown), strict=True)
         rows += [(axis.name, axis.scale, tick, points) for tick, points in pairs]
     totals = zip(_written(SCORES), nomogram.totals_for(SCORES).tolist(), strict=True)
     rows += [("score", "logit", score, total) for score, total in totals]
-    return dict(zip(("variable", "scale", "value", "points"), zip(*rows, strict=True), strict=True))
+    return as_columns(("variable", "scale", "value", "points"), rows)
 
 
 def _of_fact(terms: LinearTerms, fact: Fact) -> Axis:

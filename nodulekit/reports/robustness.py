@@ -145,7 +145,8 @@ def _bland_altman(
             for height, dashes in ((bias, "-"), (low, "--"), (high, "--")):
                 axes.axhline(height, color=VERMILION, linewidth=0.8, linestyle=dashes)
             shown = (float(f"{number:.3g}") for number in (bias, low, high))
-            axes.set_title("{}\n{:g} ({:g} to {:g})".format(titles[at], *shown))
+            limits = "too few values" if np.isnan(low) else "{:g} ({:g} to {:g})".format(*shown)
+            axes.set_title(f"{titles[at]}\n{limits}")
         for axes in grid[:, 0]:
             axes.set_ylabel("Difference")
         grid[-1, columns // 2].set_xlabel(f"Mean of the two\n{literal(name)}")

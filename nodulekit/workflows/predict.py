@@ -17,6 +17,7 @@ from nodulekit.cohort.feature_tables import (
     read_feature_table,
 )
 from nodulekit.cohort.joined_cases import columns_of, read_joined_cases
+from nodulekit.cohort.score_tables import IN_TRAINING
 from nodulekit.cohort.tables.csv_files import write_rows
 from nodulekit.cohort.tables.files import SETTINGS_FILE
 from nodulekit.cohort.tables.filters import FILTERS_FILE, write_filters
@@ -153,7 +154,8 @@ def predict(
             remove_stale(report, *validation, *pages)
             provenance = provenance.with_table(table)
             provenance.write(out.parent, f"{out.stem}.")
-            _write_scores(out, predictions, ranges, table if labelled else None)
+            known = _for_comparing(table, model, model_path) if table and labelled else {}
+            _write_scores(out, predictions, ranges, known)
             write_filters(filters, table)
             for page in pages:
                 if drafts and (draft := drafts / page.name).exists():
@@ -169,7 +171,9 @@ def predict(
             from nodulekit.workflows.validate import validate
 
             basis = Basis(table, reporting, provenance)
-            evaluation, notes = validate(table, model, model_path, judged, out, basis, cautions)
+            evaluation, notes = validate(
+                table, model, model_path, judged, out, basis, cautions, is_withheld
+            )
     return replace(summary, validation=report, notes=notes, evaluation=evaluation)
 
 
@@ -309,21 +313,31 @@ def _checked_name(out: Path) -> Path:
     return out
 
 
+def _for_comparing(
+    table: FeatureTable, model: Model, model_path: Path | str | None
+) -> dict[str, Sequence[object]]:
+    """The columns that `compare` reads beside the scores of labelled nodules."""
+    from nodulekit.workflows.validate import in_training
+
+    known = {name: table.cells(name).tolist() for name in ("case_id", "label", "patient_id")}
+    if (seen := in_training(table, model, model_path)) is not None and "yes" in seen:
+        known[IN_TRAINING] = seen.tolist()
+    return known | baseline_columns(table)
+
+
 def _write_scores(
-    out: Path, predictions: list[Prediction], ranges: list[ScoreRange], table: FeatureTable | None
+    out: Path,
+    predictions: list[Prediction],
+    ranges: list[ScoreRange],
+    known: dict[str, Sequence[object]],
 ) -> None:
-    """A labelled `table` adds the columns that `compare` reads."""
-    known: dict[str, Sequence[object]] = {}
-    by_case = {}
-    if table:
-        known |= {name: table.cells(name).tolist() for name in ("label", "patient_id")}
-        known |= baseline_columns(table)
-        by_case = dict(zip(table.case_ids, zip(*known.values(), strict=True), strict=True))
+    by_case = {case: cells for case, *cells in zip(*known.values(), strict=True)}
+    more = list(known)[1:]
     rows = (
-        [*_row(each, span), *by_case.get(each.case_id, [None] * len(known))]
+        [*_row(each, span), *by_case.get(each.case_id, [None] * len(more))]
         for each, span in zip(predictions, ranges, strict=True)
     )
-    write_rows(out, (*COLUMNS, *known), rows)
+    write_rows(out, (*COLUMNS, *more), rows)
 
 
 def _row(prediction: Prediction, score_range: ScoreRange) -> list[object]:

@@ -80,6 +80,7 @@ def write_outcomes(
         **baseline_columns(table),
         **{f"{name}_score": p.outcomes.scores.tolist() for name, p in evaluation.parts.items()},
         **({} if folds is None else {"fold": (folds + 1).tolist()}),
+        **({"fold_score": outcomes.own_scores.tolist()} if outcomes.is_out_of_fold else {}),
         "warnings": [remarks.get(case, "") for case in table.case_ids.tolist()],
     }
     write_rows(path, list(columns), zip(*columns.values(), strict=True))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from nodulekit.cohort.baselines import CALCULATORS, calculated_risks
 from nodulekit.cohort.feature_tables import read_feature_table
 from nodulekit.cohort.score_tables import (
+    IN_TRAINING,
     SCORES_FILE,
     TEST_FILE,
     VALIDATION_FILE,
@@ -62,7 +63,7 @@ def same_cases(
     case_ids = list(dict.fromkeys(case for each in read for case in each.case_ids))
     rows = [_rows(each.case_ids, case_ids) for each in read]
     entries = [
-        (np.append(values, np.nan)[at], TITLES.get(each.kind, "Scores as given"), each.kind)
+        (np.append(values, np.nan)[at], each, at)
         for each, at in zip(read, rows, strict=True)
         for values in each.scores.values()
     ]
@@ -91,8 +92,10 @@ def same_cases(
             f"AUC can differ from that in the result's own report. Left out: {counted}."
         )
     scores = []
-    for name, (values, origin, kind) in zip(names, entries, strict=True):
-        scores.append(Scores(name, values[kept], origin))
+    for name, (values, each, at) in zip(names, entries, strict=True):
+        kind = _kind_among(each, np.array(at)[kept])
+        origin, out_of_fold = TITLES.get(kind, "Scores as given"), "fold" in each.table.columns
+        scores.append(Scores(name, values[kept], origin, is_out_of_fold=out_of_fold))
         if kind == "overlapping":
             notes.append(f"{name} scored patients that it was trained on, so its AUC is too good.")
         elif kind == "unchecked":
@@ -101,6 +104,14 @@ def same_cases(
     if (table.cells("patient_id") == "").any():
         notes.append("The intervals take each nodule without a patient id for another patient.")
     return SameCases(table, scores + _baselines(table, notes), left_out, notes)
+
+
+def _kind_among(read: ScoreTable, rows: NDArray[np.int64]) -> str:
+    """A validation may hold training patients, of whom none is among the compared `rows`."""
+    if IN_TRAINING not in read.table.columns:
+        return read.kind
+    found = set(np.array(read.table.text(IN_TRAINING))[rows])
+    return "overlapping" if "yes" in found else "unchecked" if "" in found else "external"
 
 
 def _overlapping(choices: Sequence[Sequence[ScoreTable]]) -> list[ScoreTable]:

@@ -11,9 +11,7 @@ from nodulekit.cohort.feature_tables import AnyTable, TableSource
 from nodulekit.cohort.tables.columns import find_column
 from nodulekit.cohort.tables.filters import Conditions, selected
 from nodulekit.cohort.tables.harmonized import as_raw_table
-from nodulekit.cohort.training_patients import (
-    guessed_patient_notes,
-)
+from nodulekit.cohort.training_patients import guessed_patient_notes
 from nodulekit.errors import InputError
 from nodulekit.evaluation.cross_validation import cross_validate
 from nodulekit.evaluation.duplicates import with_patients_linked
@@ -37,6 +35,8 @@ from nodulekit.reports.findings import PLAIN_REPORTING, Basis, Findings, Reporti
 from nodulekit.workflows.results import REPORT_FILE, result_outputs, write_results
 from nodulekit.workflows.stable_features import hashes_of, with_repeats
 from nodulekit.workflows.table_outputs import files_of
+
+EVENTS_A_VARIABLE = 10  # Peduzzi et al. 1996
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,11 +114,25 @@ def train(
         if np.isnan(found.scores).all():
             notes.append(f"There is no {name} model: {next(iter(found.unscored.values()))}")
 
+    notes += _few_events(model, table)
     evaluations = [each for each in (tested, validation) if each]
     findings = Findings(model, evaluations, basis, table, notes, left_out | fit.excluded)
     with outputs.writing():
         write_results(out, findings, folds)
     return TrainSummary(model, validation, tested, tuple(notes), out / REPORT_FILE)
+
+
+def _few_events(model: Model, table: FeatureTable) -> list[str]:
+    """For the logistic model, or else for the clinical one that it is compared with."""
+    linear, events = model.classifier.log_odds(), require_both_classes(table)
+    terms = len(linear[0].names) if linear else sum(len(fact.terms) for fact in model.clinical)
+    note = (
+        f"The {'logistic' if linear else 'clinical'} model has too few events per variable, so its "
+        f"coefficients are uncertain. It has {terms} of them, and the rarer class has {events} "
+        f"patients, where {EVENTS_A_VARIABLE * terms} are advised. Use fewer variables, or add "
+        "patients."
+    )
+    return [note] if events < EVENTS_A_VARIABLE * terms else []
 
 
 def evaluate_test_set(
