@@ -49,7 +49,8 @@ def test_glcm_of_each_slice_is_pyradiomics_on_that_slice_of_the_papers_scaled_im
 
 def test_whole_dicom_scans_with_our_outlines_agree_with_live_pyradiomics(real_data):
     cases = read_cases(real_data / "dicom" / "cases.csv")
-    for _, loaded in load_cases(cases):
+    # Eight lie on one scan, which PyRadiomics goes through for each. Two of those are enough.
+    for _, loaded in load_cases(cases[:3] + cases[-3:]):
         outline = segment(loaded.scan, loaded.region, SegmenterSettings()).outline
         # PyRadiomics takes ten seconds over a mass at 1 mm.
         is_mass = outline.array.sum() * outline.voxel_mm3 > 30_000

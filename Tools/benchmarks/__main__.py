@@ -41,7 +41,7 @@ def main(topics):
         return f"there is no topic {', '.join(unknown)}; choose from {', '.join(TOPICS)}"
     if len(topics) == 1:
         return print_table(topics[0], data)
-    # A process a topic, so that none inherits another's imports or threads.
+    # One process per topic, so that none inherits another's imports or threads.
     command = [sys.executable, "-m", "Tools.benchmarks"]
     return max(subprocess.run([*command, topic]).returncode for topic in topics or TOPICS)
 

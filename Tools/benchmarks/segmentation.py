@@ -1,7 +1,5 @@
 """From a box to an outline, beside the same steps as users script them in SimpleITK."""
 
-from pathlib import Path
-
 import numpy as np
 import SimpleITK as sitk
 
@@ -17,16 +15,8 @@ from Tools.benchmarks.timing import Timing, best_seconds
 OTSU = SegmenterSettings("otsu")
 
 
-def run(data: Path) -> list[Timing]:
-    threads = sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()
+def run(data):
     sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
-    try:
-        return list(timings(data))
-    finally:
-        sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(threads)
-
-
-def timings(data):
     crops = lidc_trials(data, is_held_out)[::3]
     for name, work in {
         "Learned outline": lambda: [trial.segmented() for trial in crops],

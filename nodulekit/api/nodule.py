@@ -16,7 +16,7 @@ from nodulekit.imaging.files.images import from_itk, write_image
 from nodulekit.imaging.files.label_images import segments_of_labels
 from nodulekit.imaging.files.masks import read_outlined
 from nodulekit.imaging.files.placement import in_frame_of
-from nodulekit.imaging.files.rois import read_mark
+from nodulekit.imaging.files.rois import MARK_SUFFIXES, read_mark
 from nodulekit.imaging.hounsfield import as_ct
 from nodulekit.imaging.outline import Outline
 from nodulekit.imaging.point import Mark, Point
@@ -32,7 +32,6 @@ from nodulekit.workflows.engines import feature_engine
 
 AnyScan: TypeAlias = Path | str | sitk.Image | Volume | Scan
 AnyRegion: TypeAlias = Path | str | sitk.Image | Mark | Outline | Sequence[float] | Floats
-MARK_SUFFIXES = (".json", ".acsv")
 
 
 def analyze(

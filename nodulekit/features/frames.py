@@ -87,9 +87,8 @@ def _by_features(
             votes.append(np.append(known.index, -1)[pd.Index(known).get_indexer(now)])
     nodules = np.full(len(rows), -1)
     for row, cast in enumerate(np.transpose(votes)):
-        if (counts := np.bincount(cast[cast >= 0])).max(initial=0) >= SHARE_THAT_IDENTIFIES * len(
-            cast
-        ):
+        counts = np.bincount(cast[cast >= 0])
+        if counts.max(initial=0) >= SHARE_THAT_IDENTIFIES * len(cast):
             nodules[row] = counts.argmax()
     is_found = nodules >= 0
     return np.where(is_found | (nodules != by_id)[is_found].any(), nodules, by_id)

@@ -89,15 +89,8 @@ _KNOWN = {
         *VOLUME_FEATURES,
         *ANCHORED_FEATURES,
         *_COLUMNS_OF_ROLE[Role.OUTCOME],
-        *(
-            CONFIRMED,
-            "scan_date",
-            ROW_KEY,
-            SLICE_POSITION,
-            "Image type",
-            "Feature Class",
-            "Feature Name",
-        ),
+        *(CONFIRMED, "scan_date", ROW_KEY, SLICE_POSITION),
+        *("Image type", "Feature Class", "Feature Name"),
     )
 } | {f"centre{axis}": f"center_{axis}" for axis in "lpsra"}
 

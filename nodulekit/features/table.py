@@ -21,7 +21,7 @@ LABELS = ("benign", "malignant")
 
 @dataclass(frozen=True, eq=False)
 class SliceTable:
-    """A row an axial slice. `owner` is its nodule's row in the `FeatureTable`, and never falls."""
+    """One row per axial slice. `owner` is its nodule's row in the `FeatureTable`, sorted."""
 
     owner: NDArray[np.int64]
     position_mm: Floats
@@ -42,7 +42,7 @@ class SliceTable:
 
 @dataclass(frozen=True, eq=False)
 class FeatureTable:
-    """A row a nodule.
+    """One row per nodule.
 
     `values` holds the features, NaN where one is missing. `columns` holds all else as it was
     written, empty where unknown: `case_id`, and usually `patient_id`, `label` (benign or

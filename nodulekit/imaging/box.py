@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nodulekit.errors import InputError, NoNoduleError
-from nodulekit.imaging.volume import UNIT_CORNERS, Floats, Integers, Volume
+from nodulekit.imaging.volume import UNIT_CORNERS, Floats, Integers, Volume, spanned_volume
 
 MAX_BOX_EDGE_MM = 300.0
 MAX_VOXELS_IN_BOX = 16_000_000
@@ -39,8 +39,7 @@ class Box:
                 f"the box is {edges} mm, and the limit is {MAX_BOX_EDGE_MM:g} mm an edge; "
                 "draw it round one nodule, and give sizes in millimetres"
             )
-        (a, b, c), (d, e, f), (g, h, i) = self.axes.tolist()
-        if abs(a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)) < 1e-6:
+        if spanned_volume(self.axes) < 1e-6:
             raise InputError("the box's edges lie in one plane; draw it again")
 
     @classmethod

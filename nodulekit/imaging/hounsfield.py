@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nodulekit.errors import InputError
-from nodulekit.imaging.lazy_volume import LazyVolume
+from nodulekit.imaging.lazy_volume import LazyVolume, Reader
 from nodulekit.imaging.volume import Volume, shear_of
 
 AIR_HU = -1024
@@ -25,13 +25,18 @@ _INT16 = np.iinfo(np.int16)
 
 
 class PaddedScan(LazyVolume):
-    """A scan that may have padding, which it gives as air. It gives all its voxels as `dtype`."""
+    """A scan that may have padding, which it gives as air. It gives all its voxels as `dtype`.
 
-    def __init__(self, stored: Volume, dtype: type[np.number[Any]]) -> None:
+    `read` is for a source that can give them so without a copy.
+    """
+
+    def __init__(
+        self, stored: Volume, dtype: type[np.number[Any]], read: Reader | None = None
+    ) -> None:
         self._stored, self.dtype = stored, dtype
         grid = stored.size, stored.ijk_to_lps
-        super().__init__(*grid, lambda region: _copied(stored.voxels(region), dtype, as_air=True))
-        self._with_padding = LazyVolume(*grid, lambda region: _copied(stored.voxels(region), dtype))
+        super().__init__(*grid, read or (lambda part: _copied(stored.voxels(part), dtype, True)))
+        self._with_padding = LazyVolume(*grid, lambda part: _copied(stored.voxels(part), dtype))
 
     @property
     def with_padding(self) -> Volume:
@@ -124,8 +129,12 @@ def _copied(array: NDArray[Any], dtype: type[np.number[Any]], as_air: bool = Fal
             part = np.clip(np.rint(part.astype(np.float32)), _INT16.min, _INT16.max)
         target[...] = part
         if as_air:
-            np.copyto(target, AIR_HU, where=target <= PADDING_HU)
+            padding_to_air(target)
     return result
+
+
+def padding_to_air(array: NDArray[Any]) -> None:
+    np.copyto(array, AIR_HU, where=array <= PADDING_HU)
 
 
 def _is_whole(array: NDArray[Any], name: object) -> bool:

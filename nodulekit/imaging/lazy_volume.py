@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from nodulekit.imaging.volume import Floats, Integers, Region, Volume
 
+Reader = Callable[[Region], NDArray[Any]]
+
 
 class LazyVolume(Volume):
     """Behaves as a `Volume` does: `crop` reads the voxels it returns, and `array` reads them all.
@@ -16,9 +18,7 @@ class LazyVolume(Volume):
     So no caller can meet an unread voxel, and one that crops first pays for the crop alone.
     """
 
-    def __init__(
-        self, size: ArrayLike, ijk_to_lps: Floats, read: Callable[[Region], NDArray[Any]]
-    ) -> None:
+    def __init__(self, size: ArrayLike, ijk_to_lps: Floats, read: Reader) -> None:
         self._grid = empty_grid(size, ijk_to_lps)
         self._read = read
         object.__setattr__(self, "ijk_to_lps", self._grid.ijk_to_lps)

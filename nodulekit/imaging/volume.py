@@ -77,9 +77,7 @@ class Volume:
 
     @property
     def voxel_mm3(self) -> float:
-        # Written out, as every crop checks it, and numpy takes ten times as long over a 3x3.
-        (a, b, c), (d, e, f), (g, h, i) = self.ijk_to_lps[:3, :3].tolist()
-        return float(abs(a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)))
+        return spanned_volume(self.ijk_to_lps[:3, :3])
 
     def to_lps(self, ijk: ArrayLike) -> Floats:
         return np.asarray(ijk) @ self.ijk_to_lps[:3, :3].T + self.origin_mm
@@ -156,6 +154,12 @@ class Volume:
                 matrix[:, axis] *= -1
                 array = np.flip(array, 2 - axis)
         return type(self)(array, matrix)
+
+
+def spanned_volume(axes: Floats) -> float:
+    """Written out, as every crop checks it, and numpy's determinant takes ten times as long."""
+    (a, b, c), (d, e, f), (g, h, i) = axes.tolist()
+    return float(abs(a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)))
 
 
 def shear_of(ijk_to_lps: Floats) -> float:

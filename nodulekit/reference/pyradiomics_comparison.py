@@ -1,7 +1,5 @@
 """How far our feature values lie from PyRadiomics', class by class."""
 
-import functools
-import json
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -85,7 +83,7 @@ def compare_with_pyradiomics(
     case_id: str = "the nodule",
     parameters: dict[str, Any] | None = None,
 ) -> Comparison:
-    engines = OwnEngine(parameters), _pyradiomics(json.dumps(parameters))
+    engines = OwnEngine(parameters), PyRadiomicsEngine(parameters)
     ours, theirs = (engine.volume_features(scan, outline, features).values for engine in engines)
     names = list(ours | theirs)
     own_row, other_row = (
@@ -98,12 +96,6 @@ def compare_with_pyradiomics(
     else:
         by_slice = Comparison({"slices": Difference(math.inf, "the skipped slices", case_id)})
     return combined([volume, by_slice, Comparison(nodules=1)])
-
-
-@functools.lru_cache(maxsize=1)
-def _pyradiomics(parameters_json: str) -> PyRadiomicsEngine:
-    """Kept, as it first tries a parameter file on a small image."""
-    return PyRadiomicsEngine(json.loads(parameters_json))
 
 
 def compare_values(

@@ -1,5 +1,6 @@
 """A user's PyRadiomics parameter file: whether it can be run, and which columns it gives."""
 
+import functools
 import json
 from typing import Any
 
@@ -25,25 +26,23 @@ def columns_of(
 ) -> tuple[str, ...]:
     """The features that the content of a parameter file asks for, whatever the nodule."""
     require_pyradiomics()
+    try:
+        with quiet():
+            return _tried(json.dumps(parameters, allow_nan=False))
+    except Exception as error:  # The schema, its rules and the filters each raise their own.
+        cause = " ".join(str(getattr(error, "msg", None) or error).split()).rstrip(".")
+        raise InputError(
+            f"PyRadiomics cannot use {name}: {cause}. Correct that setting."
+        ) from error
+
+
+@functools.lru_cache(maxsize=4)
+def _tried(parameters_json: str) -> tuple[str, ...]:
+    """The columns of a trial run: PyRadiomics leaves out what it cannot compute, and only logs."""
     from pykwalify.core import Core
 
-    schema, rules = radiomics().getParameterValidationFiles()
-    try:
-        trial = json.loads(json.dumps(parameters, allow_nan=False))
-        with quiet():
-            Core(source_data=trial, schema_files=[schema], extensions=[rules]).validate()
-            return _tried(trial)
-    except Exception as error:  # The schema, its rules and the filters each raise their own.
-        raise _unusable(name, error) from error
-
-
-def _unusable(name: object, error: Exception) -> InputError:
-    cause = " ".join(str(getattr(error, "msg", None) or error).split()).rstrip(".")
-    return InputError(f"PyRadiomics cannot use {name}: {cause}. Correct that setting.")
-
-
-def _tried(trial: dict[str, Any]) -> tuple[str, ...]:
-    """The columns of a trial run: PyRadiomics leaves out what it cannot compute, and only logs."""
+    trial, (schema, rules) = json.loads(parameters_json), radiomics().getParameterValidationFiles()
+    Core(source_data=trial, schema_files=[schema], extensions=[rules]).validate()
     setting = trial.setdefault("setting", {})
     spacing = setting.get("resampledPixelSpacing")
     if spacing and len(spacing) != 3:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nodulekit.errors import InputError
-from nodulekit.features import names
 from nodulekit.features.limits import require_pairs_within_limit
+from nodulekit.features.names import CLASS_FEATURES, ON_REQUEST
 from nodulekit.features.standard.first_order import distribution_features, histogram_features
 from nodulekit.features.standard.formula_settings import FormulaSettings
 from nodulekit.features.standard.texture.glcm import glcm_features
@@ -120,13 +120,11 @@ def _table(
 @functools.lru_cache
 def _features(settings: FormulaSettings) -> list[tuple[str, str]]:
     """Class and name, in PyRadiomics' order."""
-    known = [name.split("_")[1:] for name in names.VOLUME_FEATURES]
-    known += [["firstorder", name] for name in {"StandardDeviation"} & settings.extra]
     return [
         (kind, name)
-        for wanted in settings.classes
-        for kind, name in known
-        if kind == wanted and name not in settings.skipped
+        for kind in settings.classes
+        for name in (*CLASS_FEATURES[kind], *settings.extra.intersection(ON_REQUEST.get(kind, ())))
+        if name not in settings.skipped
     ]
 
 

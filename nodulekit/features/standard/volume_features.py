@@ -16,7 +16,7 @@ from nodulekit.features.standard.normalization import normalized
 from nodulekit.features.standard.resampling import Patch, resample
 from nodulekit.features.standard.shape import shape_features
 from nodulekit.features.standard.shape_2d import shape_2d_features
-from nodulekit.features.standard.stack_features import stack_features
+from nodulekit.features.standard.stack_features import ONE_VOXEL, stack_features
 from nodulekit.features.values import FeatureValues
 from nodulekit.imaging.outline import Outline, used_bounds
 from nodulekit.imaging.volume import Integers, Volume
@@ -99,7 +99,7 @@ def _why_too_small(mask: Mask, recipe: Recipe) -> str:
 
 def _shape(mask: Mask, patch: Patch, recipe: Recipe) -> Iterator[FeatureValues]:
     for kind in filter(recipe.features.get, ("shape", "shape2D")) if mask.any() else ():
-        found, reason = {}, "there is only one voxel"
+        found, reason = {}, ONE_VOXEL
         if kind == "shape":
             found = shape_features(mask, patch.spacing_mm)
         elif recipe.flat_axis is not None and mask.shape[recipe.flat_axis] == 1:

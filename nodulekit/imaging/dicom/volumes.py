@@ -16,6 +16,7 @@ from nodulekit.imaging.dicom.series import Series, heights_mm, plane_axes
 from nodulekit.imaging.hounsfield import (
     PaddedScan,
     as_ct,
+    padding_to_air,
     require_usable_grid,
     why_not_hounsfield,
 )
@@ -110,15 +111,17 @@ def _volume(frames: Sequence[Frame], name: Path) -> Volume:
     # Only all the values can tell whether they are whole, or what is wrong with them.
     if why_not_hounsfield(Volume(slices.plane(count // 2)[None], grid.ijk_to_lps)) or not is_whole:
         return as_ct(stored, name)
-    return PaddedScan(stored, np.int16)
+    return PaddedScan(stored, np.int16, _Slices(frames, np.int16, as_air=True).read)
 
 
 class _Slices:
     """Reads each slice when it is first asked for. Untouched pages of the array take no memory."""
 
-    def __init__(self, frames: Sequence[Frame], dtype: type[np.number[Any]]) -> None:
+    def __init__(
+        self, frames: Sequence[Frame], dtype: type[np.number[Any]], as_air: bool = False
+    ) -> None:
         self._frames, self._dtype, self._pixels = frames, dtype, PixelReader()
-        self._is_read = np.zeros(len(frames), dtype=bool)
+        self._as_air, self._is_read = as_air, np.zeros(len(frames), dtype=bool)
 
     @functools.cached_property
     def _array(self) -> NDArray[Any]:
@@ -135,6 +138,8 @@ class _Slices:
     def read(self, region: Region) -> NDArray[Any]:
         for index in range(region[0].start, region[0].stop):
             if not self._is_read[index]:
-                self.plane(index, self._array[index])
+                plane = self.plane(index, self._array[index])
+                if self._as_air:
+                    padding_to_air(plane)
                 self._is_read[index] = True
         return self._array[region]

@@ -16,18 +16,6 @@ def existing(path: Path) -> Path:
     return Path(path)
 
 
-def unreadable(path: Path, error: Exception) -> InputError:
-    """A library's own words are left out, as they may quote the file's header."""
-    if isinstance(error, OSError) and error.strerror:
-        return cannot_read(path, error)
-    if isinstance(error, MemoryError) or "allocate memory" in str(error):
-        return InputError(f"{path} does not fit in memory; close other programs, or crop it")
-    return InputError(
-        f"{path} is damaged, cut short, or not in the format that its name says; "
-        "copy or export it again"
-    )
-
-
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Parsers raise errors of every kind on a damaged file. Each becomes one plain InputError."""
@@ -36,7 +24,14 @@ def reading(path: Path) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        raise unreadable(path, error) from None
+        if isinstance(error, OSError) and error.strerror:
+            raise cannot_read(path, error) from None
+        # A library's own words are left out, as they may quote the file's header.
+        cause = "is damaged, cut short, or not in the format that its name says"
+        remedy = "copy or export it again"
+        if isinstance(error, MemoryError) or "allocate memory" in str(error):
+            cause, remedy = "does not fit in memory", "close other programs, or crop it"
+        raise InputError(f"{path} {cause}; {remedy}") from None
 
 
 @contextlib.contextmanager

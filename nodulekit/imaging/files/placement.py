@@ -75,16 +75,13 @@ def _contrast_hu(scan: Volume, drawn: Outline) -> float:
 
 def _is_bare(grid: Volume, scan: Volume) -> bool:
     """It has the scan's size but lies elsewhere, with voxels of 1 mm or its origin at 0."""
-    if sorted(grid.size) != sorted(scan.size) or _is_same_grid(grid, scan):
+    is_same = (grid.size == scan.size).all() and (grid.ijk_to_lps == scan.ijk_to_lps).all()
+    if is_same or sorted(grid.size) != sorted(scan.size):
         return False
     lacks_spacing = np.allclose(grid.spacing_mm, 1) and not np.allclose(scan.spacing_mm, 1, 0.01)
     own, wanted = (each.in_lps_order().corners_mm() for each in (grid, scan))
     is_elsewhere = np.abs(own - wanted).max() > scan.spacing_mm.min()
     return bool(is_elsewhere and (lacks_spacing or not grid.origin_mm.any()))
-
-
-def _is_same_grid(one: Volume, other: Volume) -> bool:
-    return one.array.shape == other.array.shape and bool((one.ijk_to_lps == other.ijk_to_lps).all())
 
 
 def _voxel_for_voxel(drawn: Outline, grid: Volume, scan: Volume) -> Outline:

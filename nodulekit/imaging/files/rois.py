@@ -14,6 +14,8 @@ from nodulekit.imaging.point import Mark, Point
 from nodulekit.imaging.volume import RAS_TO_LPS, Floats
 
 ROI_SUFFIXES = (".mrk.json", ".acsv")
+MARK_SUFFIXES = (".json", ".acsv")
+"""What a file that is named as a mark may end in."""
 MAX_ROI_FILE_BYTES = 16 << 20
 
 _OTHER_MARKUPS = {
@@ -38,7 +40,7 @@ def read_mark(path: Path) -> Mark:
     """The file's box, or else its only point."""
     path = Path(path)
     with naming(path), reading(path), np.errstate(all="ignore"):
-        if not path.name.lower().endswith((".json", ".acsv")):
+        if not path.name.lower().endswith(MARK_SUFFIXES):
             raise InputError(f"it is not a Slicer .mrk.json or .acsv file; {_DRAW_A_BOX}")
         if path.stat().st_size > MAX_ROI_FILE_BYTES:
             raise InputError(f"it is far too large to be a box; {_DRAW_A_BOX}")

@@ -61,16 +61,13 @@ class GreyLevels:
             return places + hops.take(places)
         return places + hops.take(places // self.images) * self.images
 
-    def direction_batches(self) -> list[slice]:
-        return batches(len(self.neighbours.directions), len(self.level))
-
     def over_directions(
         self,
         count: Callable[[slice], Matrices],
         formulas: Callable[[Matrices], Features],
         weights: Floats | None,
     ) -> Features:
-        directions = self.direction_batches()
+        directions = batches(len(self.neighbours.directions), len(self.level))
         by_batch = None if weights is None else [weights[batch] for batch in directions]
         return over_directions(map(count, directions), formulas, self.regions, by_batch)
 
