@@ -186,17 +186,24 @@ def test_a_scan_that_does_not_register_is_reported_and_not_matched(tmp_path, una
 
 
 @pytest.mark.parametrize(
-    ("patient_id", "pages", "change"), [("P", 1, "growing"), ("P-unconfirmed", 2, ""), ("", 2, "")]
+    ("patient_id", "confirmed", "pages", "change"),
+    [("P", "yes", 1, "growing"), ("P", "", 1, ""), ("P-unconfirmed", "", 2, ""), ("", "", 2, "")],
 )
-def test_only_a_sure_patient_id_ties_scans_that_do_not_register(
-    tmp_path, unaligned, patient_id, pages, change
+def test_crops_without_vessels_are_compared_only_for_a_sure_patient_and_a_confirmed_match(
+    tmp_path, patient_id, confirmed, pages, change
 ):
     columns = {"patient_id": [patient_id] * 5, "scan_date": YEARS[:1] * 4 + YEARS[1:]}
     rows = read_csv(cases := write_cohort(tmp_path, "abcde", nodule_id="11111", **columns))
-    rows = run(write_csv(cases, [rows[0] | {"sex": "F"}, rows[4]]), out := tmp_path / "out")[1]
-    assert (len(list(out.glob("*.html"))), rows[1]["change"]) == (pages, change)
-    assert rows[1]["sex"] == ("female" if change else "")
-    assert ("only its nodule_id ties it" in rows[1]["review"]) == bool(change)
+    write_csv(cases, [rows[0] | {"sex": "F"}, rows[4] | {"confirmed_match": confirmed}])
+    _, later = run(cases, out := tmp_path / "out")[1]
+    assert (len(list(out.glob("*.html"))), later["change"]) == (pages, change)
+    assert later["sex"] == ("female" if pages == 1 else "")
+    is_doubtful = pages == 1 and not confirmed
+    assert (later["presence"] == "doubtful") == is_doubtful
+    assert ("write yes under confirmed_match" in text_of(out / later["report"])) == is_doubtful
+    for name in ("lung_rads", "scan_lung_rads", "fleischner", "cancer_risk", "image_score"):
+        assert bool(later[name]) != is_doubtful
+    assert (bool(later["volume_mm3"]), bool(later["doubling_time_days"])) == (True, bool(change))
     assert_risk_agrees(out)
 
 

@@ -8,14 +8,19 @@ from nodulekit.cohort.tables.csv_files import write_rows
 from nodulekit.features.table import LABELS
 from nodulekit.imaging.files.images import write_image
 from nodulekit.phantoms.scan import make_phantom
-from nodulekit.phantoms.settings import KINDS, SCANNERS, PhantomSettings
+from nodulekit.phantoms.settings import KINDS, PhantomSettings
 from nodulekit.settings import DEFAULT_SEED
 
 EARLY_BELOW_MM = 10.0
 
 
-def cohort_settings(count: int, seed: int = DEFAULT_SEED) -> list[tuple[PhantomSettings, str]]:
-    """Phantoms with their labels. Malignant ones tend to be larger and more irregular."""
+def cohort_settings(
+    count: int, seed: int = DEFAULT_SEED, scanners: str = "ABC"
+) -> list[tuple[PhantomSettings, str]]:
+    """Phantoms with their labels. Malignant ones tend to be larger and more irregular.
+
+    The `scanners` take turns.
+    """
     random, cohort = np.random.default_rng(seed), []
     for index in range(count):
         malignant = index % 2
@@ -26,7 +31,7 @@ def cohort_settings(count: int, seed: int = DEFAULT_SEED) -> list[tuple[PhantomS
             irregularity=random.uniform(0.6, 1) if malignant else random.uniform(0, 0.35),
             calcified=not malignant and index // 2 % len(KINDS) != 1 and random.random() < 0.3,
             contrast=random.random() < 0.5,
-            scanner=list(SCANNERS)[index % len(SCANNERS)],
+            scanner=scanners[index % len(scanners)],
             seed=int(random.integers(2**31)),
         )
         cohort.append((settings, LABELS[malignant]))
@@ -39,10 +44,10 @@ def cohort_files(folder: Path, count: int, seed: int = DEFAULT_SEED) -> list[Pat
     return [folder / "cases.csv", *(folder / "scans" / name for name in names)]
 
 
-def write_cohort(folder: Path, count: int, seed: int = DEFAULT_SEED) -> Path:
+def write_cohort(folder: Path, count: int, seed: int = DEFAULT_SEED, scanners: str = "ABC") -> Path:
     """Write `count` scans, each of its own patient, and return the path of their case list."""
     rows, (case_list, *scans) = [], cohort_files(folder, count, seed)
-    for scan, (settings, label) in zip(scans, cohort_settings(count, seed), strict=True):
+    for scan, (settings, label) in zip(scans, cohort_settings(count, seed, scanners), strict=True):
         phantom, name = make_phantom(settings), scan.stem
         write_image(phantom.scan, scan)
         row: dict[str, str | float] = {

@@ -66,11 +66,10 @@ def nodule_section(
 
 def warnings_of(reading: Reading) -> list[str]:
     finding, unfit = reading.finding, why_unfit(reading.finding)
-    doubts = [finding.note] * (finding.presence is Presence.MARKED)
+    doubt = ""
     if nodule := finding.nodule:
-        doubts += nodule.review
-        doubts += ["the outline touches the edge of the scan"] * nodule.touches_scan_edge
-    doubt = "; ".join(filter(None, doubts))
+        at_edge = ["the outline touches the edge of the scan"] * nodule.touches_scan_edge
+        doubt = "; ".join([*nodule.review, *at_edge])
     said = [unfit or UNCONFIRMED * (finding.presence is Presence.MATCHED)]
     said.append(doubt and f"Please check: {doubt}.")
     return [" ".join(filter(None, said))] if any(said) else []

@@ -34,7 +34,8 @@ class Presence(enum.Enum):
 class Finding:
     """One nodule on one scan. The findings of one lesion over time share a `nodule_id`.
 
-    Where there is no `nodule`, `expected_mm` is where it would be, and `note` says why.
+    Where there is no `nodule`, `expected_mm` is where it would be, and `note` says why. Beside a
+    nodule, a `note` says why it may not be the one that has its id on the other scans.
     `cells` are the reader's columns, such as a `lobe` that overrules the suggested one.
     `mark` is set for a match, and gives its outline again. `problem` is why its case failed.
     If it was looked for, `sought_mm` is the centre of the outline that it was looked from.
@@ -54,7 +55,7 @@ class Finding:
     @property
     def is_doubtful_match(self) -> bool:
         """It may be another structure, so nothing rests on it until a reader confirms it."""
-        return self.presence is Presence.MATCHED and bool(self.note)
+        return bool(self.nodule and self.note)
 
     def overlaps(self, other: "Finding") -> bool:
         """Whether the two mark one nodule. Both must be on one scan."""

@@ -25,17 +25,18 @@ from nodulekit.screening.sampling import (
     peak,
     sample,
 )
+from nodulekit.screening.vessels import THICK_HU, have_same_vessels
 from nodulekit.screening.warp import Warp
 from nodulekit.threads import one_blas_thread
 
 # Denser things count as this dense, so that bone and contrast do not lead the match.
 BRIGHTEST_HU = -300
-THICK_HU = -650
 BLOCK_REACH = 5
 LEAST_OVERLAP = 0.5
 LEAST_LIKENESS = 0.3
 # The likeness that shows one person, by the litres of lung that were matched.
 SAME_PERSON_BY_LITRES = ((0.15, 0.8), (0.5, 0.28))
+SMALL_CROP_LITRES = 0.25
 STARTS = 4
 SURROUNDINGS_MM, NEAR_STEPS, NEAR_SEARCH = 17.0, 13, 5
 
@@ -136,9 +137,8 @@ def register(source: Volume | Chest, target: Volume | Chest) -> Registration:
             if likeness < level.hopeless:
                 break
         else:
-            # The less lung the scans share, the more alike it can be by chance.
-            if likeness >= np.interp(_shared_litres(warp), *SAME_PERSON_BY_LITRES):
-                return Registration(source, target, warp, likeness)
+            if _is_beyond_chance(found := Registration(source, target, warp, likeness)):
+                return found
     raise DifferentChestsError(
         "the two scans do not seem to show the same person's chest, as the vessels of their lungs "
         "do not match. Check the patient, and that both scans cover the same part of the lungs. "
@@ -146,9 +146,15 @@ def register(source: Volume | Chest, target: Volume | Chest) -> Registration:
     )
 
 
-def _shared_litres(warp: Warp) -> float:
-    """Roughly, from the cubes of 20 mm that hold a matched point."""
-    return 0.008 * len(np.unique(warp.from_mm // 20, axis=0))
+def _is_beyond_chance(found: Registration) -> bool:
+    """The less lung the scans share, the more alike it can be by chance."""
+    # Roughly, from the cubes of 20 mm that hold a matched point.
+    shared_litres = 0.008 * len(np.unique(found.warp.from_mm // 20, axis=0))
+    if found.likeness < np.interp(shared_litres, *SAME_PERSON_BY_LITRES):
+        return False
+    source, target = found.source.scan, found.target.scan
+    is_small = source.size.prod() * source.voxel_mm3 / 1e6 < SMALL_CROP_LITRES
+    return not is_small or have_same_vessels(source, target, found.warp, found.resolution_mm)
 
 
 def _inner_lung(chest: Chest) -> Volume:

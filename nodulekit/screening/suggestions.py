@@ -30,7 +30,9 @@ def why_unfit(finding: Finding) -> str:
     if finding.presence is Presence.UNKNOWN:
         return f"Nothing is known of the nodule on this scan: {finding.note}."
     if finding.is_doubtful_match:
-        return f"The match is doubtful, as {finding.note}. Confirm it, or mark the nodule yourself."
+        is_marked = finding.presence is Presence.MARKED
+        other = "give it another nodule_id" if is_marked else "mark the nodule yourself"
+        return f"The match is doubtful, as {finding.note}. Confirm it, or {other}."
     if (nodule := finding.nodule) is None:
         return ""
     faults = unsettled(nodule.faults, is_confirmed=is_confirmed(finding.cells))

@@ -3,6 +3,7 @@
 Lists often number each scan's nodules afresh, and two different nodules would then show growth.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from weakref import WeakKeyDictionary
 
@@ -11,16 +12,15 @@ import numpy as np
 from nodulekit.imaging.outline import Outline
 from nodulekit.screening.cells import CONFIRMED_MATCH
 from nodulekit.screening.location import Chest
+from nodulekit.screening.matching import TOLERANCE_MM, pair_up
 from nodulekit.screening.patient import Exam, Finding, Presence
 from nodulekit.screening.registration import DifferentChestsError, Registration, register
 from nodulekit.screening.warp import Warp
 from nodulekit.segmentation.regions import center_and_radius_mm
 
-# Far beyond what the registration misses by, so that only another nodule lies farther off.
-FARTHEST_TIE_MM = 15.0
 TOO_FAR = "it lies {off_mm:.0f} mm from the nodule that has the same nodule_id on {date}"
 OTHER_CHEST = "its scan does not seem to show the same chest as the scan of {date}"
-UNCHECKED = "the crops could not be aligned, so only its nodule_id ties it to the earlier nodule"
+UNLIKE_CROP = "its surroundings do not match those of the earlier nodule with its nodule_id"
 # The panel reads a patient again after every change. No value here keeps a scan alive.
 _known = WeakKeyDictionary[Chest, WeakKeyDictionary[Chest, tuple[Warp, float] | str]]()
 
@@ -43,34 +43,34 @@ def registered(source: Exam, target: Exam) -> Registration:
 
 
 def false_ties(exams: list[Exam]) -> Iterator[tuple[Exam, Finding, str]]:
-    """Each mark that cannot be the earlier nodule with its id, and why. `exams` are in order.
+    """Each mark that the scans do not show to be the earlier nodule with its id, and why.
 
-    A crop may hold too few vessels to be aligned. The reader's id then stands, with a note.
+    `exams` are in order of date. A match that the reader has confirmed is not checked.
     """
-    last: dict[str, tuple[Exam, Outline]] = {}
+    tied: dict[str, list[tuple[Exam, Outline]]] = defaultdict(list)
     for exam in (each for each in exams if each.date):
         for finding in list(exam.findings):
             if not (finding.nodule_id and finding.nodule and finding.presence is Presence.MARKED):
                 continue
-            now = finding.nodule.outline
-            (earlier, before), cause = last.get(finding.nodule_id, (exam, now)), ""
-            if earlier.date != exam.date and finding.cells.get(CONFIRMED_MATCH) != "yes":
-                try:
-                    if off_mm := _too_far_mm(registered(earlier, exam).warp, before, now):
-                        cause = TOO_FAR.format(off_mm=off_mm, date=earlier.date)
-                except DifferentChestsError:
-                    if earlier.chest.is_crop or exam.chest.is_crop:
-                        finding.note = UNCHECKED
-                    else:
-                        cause = OTHER_CHEST.format(date=earlier.date)
-            if cause:
+            now = exam, finding.nodule.outline
+            earlier = [each for each in tied[finding.nodule_id] if each[0].date != exam.date]
+            is_open = earlier and finding.cells.get(CONFIRMED_MATCH) != "yes"
+            if is_open and (cause := _why_not_one(*earlier[-1], *now)):
                 yield exam, finding, cause
             else:
-                last[finding.nodule_id] = exam, now
+                tied[finding.nodule_id].append(now)
 
 
-def _too_far_mm(warp: Warp, before: Outline, now: Outline) -> float:
-    """How far the later outline lies from the earlier one's place, or 0 if it is near enough."""
+def _why_not_one(earlier: Exam, before: Outline, later: Exam, now: Outline) -> str:
+    try:
+        registration = registered(earlier, later)
+    except DifferentChestsError:
+        is_crop = earlier.chest.is_crop or later.chest.is_crop
+        return UNLIKE_CROP if is_crop else OTHER_CHEST.format(date=earlier.date)
     (start_mm, radius_mm), (end_mm, later_radius_mm) = map(center_and_radius_mm, (before, now))
-    off_mm = float(np.linalg.norm(warp(start_mm) - end_mm))
-    return off_mm if off_mm > FARTHEST_TIE_MM + max(radius_mm, later_radius_mm) else 0.0
+    off_mm = float(np.linalg.norm(registration.warp(start_mm) - end_mm))
+    # The warp alone settles most ties, and `pair_up` is slower as it looks at the surroundings.
+    is_near = off_mm < TOLERANCE_MM + max(radius_mm, later_radius_mm)
+    if is_near or pair_up(registration, [before], [now]):
+        return ""
+    return TOO_FAR.format(off_mm=off_mm, date=earlier.date)

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 from nodulekit.cohort.cases import UNNAMED_ROW, Case
 from nodulekit.cohort.discovery.patients import UNCONFIRMED
+from nodulekit.pages import unless_path
 from nodulekit.screening.cells import CONFIRMED_MATCH, read_cells
 from nodulekit.screening.following import Following
 from nodulekit.screening.patient import Exam, Finding, Patient, Presence
-from nodulekit.screening.ties import false_ties
+from nodulekit.screening.ties import UNLIKE_CROP, false_ties
 from nodulekit.workflows.patient_loading import LoadedPatient
 
 FALSE_TIE = (
@@ -57,8 +58,17 @@ def _follow(following: Following, loaded: LoadedPatient) -> None:
     patient = following.patient
     dated = [exam for exam in patient.exams if exam.date and exam in loaded.sources]
     for exam, finding, cause in false_ties(dated):
-        exam.findings.remove(finding)
-        exam.findings.append(loaded.failed(Case(finding.case_id), f"{cause}; {FALSE_TIE}", exam))
+        if cause == UNLIKE_CROP:
+            # A crop may only hold too few vessels, so the page shows both for the reader to decide.
+            finding.note = cause
+            loaded.warnings.append(
+                f"{unless_path(finding.nodule_id)} on {exam.date} is not compared with its earlier "
+                f"scan. If it is the same nodule, write yes under {CONFIRMED_MATCH} in its row."
+            )
+        else:
+            exam.findings.remove(finding)
+            failed = loaded.failed(Case(finding.case_id), f"{cause}; {FALSE_TIE}", exam)
+            exam.findings.append(failed)
     following.run(dated if len({exam.date for exam in dated}) > 1 else [])
     for exam in dated:
         exam.findings = [each for each in exam.findings if not _is_double(each, exam, patient)]
