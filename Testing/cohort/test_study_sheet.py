@@ -218,14 +218,14 @@ def test_an_unknown_label_is_kept_and_refused_when_it_is_used(study, sheet):
     type_in(sheet, 1, label="unsure")
     study.publish()
     assert column(study.folder, "label")[1] == "unsure"
-    with pytest.raises(InputError, match="'unsure' in row of 1-2"):
+    with pytest.raises(InputError, match="'unsure' in row '1-2'"):
         study.table()
 
 
 @pytest.mark.parametrize(
     ("cells", "cause"),
     [
-        ({"case_id": "renamed"}, "in row 2, the case_id is new"),
+        ({"case_id": "renamed"}, "in row 2, the case_id was changed"),
         ({"study_row": "cafe-1-0-5"}, "it lacks 007|row 2 is added"),
         ({MEAN: "123456"}, f"{MEAN} comes from the scan"),
         ({"volume_mm3": "123.5"}, "volume_mm3 comes from the scan"),

@@ -144,6 +144,7 @@ def test_utf_8_is_not_taken_for_windows_1252_in_a_table_of_numbers(read):
         ('case_id,label\n"a,0\nb,1\n', "label", "line 2.*quotation mark"),
         ("case_id,Label,label\na,0,1\n", "label", "columns 2 and 3 have the same name"),
         ("case_id,size_l\na,1\nTotal,1\n", "size_l", r"row 3 \(Total\)"),
+        ("case_id,size_l\na,1\nMean,1\nSD,0\n", "size_l", r"row 3 \(Mean\)"),
         ("", "label", "is empty"),
         (b"\xd0\xcf\x11\xe0 and so on", "label", "old or locked Excel file"),
         (b"PK\x03\x04 cut short", "label", "damaged or is not an xlsx"),

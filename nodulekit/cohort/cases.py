@@ -93,8 +93,8 @@ def cases_from_table(table: UserTable, folder: Path, allow_unmarked: bool = Fals
     table.require_unique("case_id", ids)
     folder = folder.resolve()
     located = functools.cache(functools.partial(_located, folder=folder))
-    image, roi, mask = (map(located, table.text(name)) for name in PATH_COLUMNS)
-    files = zip(image, table.text("series"), roi, mask, table.text("segment"), strict=True)
+    images, rois, masks = (map(located, table.text(name)) for name in PATH_COLUMNS)
+    files = zip(images, table.text("series"), rois, masks, table.text("segment"), strict=True)
     carried = {
         name: table.text(name)
         for name in table.columns
@@ -106,7 +106,7 @@ def cases_from_table(table: UserTable, folder: Path, allow_unmarked: bool = Fals
     parsed = [table.plain_numbers(name).tolist() for name in mark_columns]
     numbers = zip(*parsed, strict=True) if parsed else [()] * len(table)
     cases = []
-    for index, ((scan, series, *region), cells, plain) in enumerate(
+    for index, ((scan, series, roi, mask, segment), cells, plain) in enumerate(
         zip(files, rows, numbers, strict=True)
     ):
         mark, problem = None, ""
@@ -115,14 +115,16 @@ def cases_from_table(table: UserTable, folder: Path, allow_unmarked: bool = Fals
                 if not (ids[index] and scan):
                     name = "image" if ids[index] else "case_id"
                     raise table.error(index, name, "empty; fill it in")
-                if not any(region[:2]):  # No roi and no mask.
+                if not (mask or roi):
                     mark = _mark(table, index, mark_columns, plain)
         except InputError as error:
             problem = str(error)
         case_id = ids[index] or f"{UNNAMED_ROW}{table.rows[index]})"
         box, point = (None, mark) if isinstance(mark, Point) else (mark, None)
         own = dict(zip(carried, cells, strict=True))
-        cases.append(Case(case_id, scan, series, box, *region, own, problem, point=point))
+        cases.append(
+            Case(case_id, scan, series, box, roi, mask, segment, own, problem, point=point)
+        )
     return cases
 
 

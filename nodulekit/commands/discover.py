@@ -7,9 +7,9 @@ from nodulekit.progress import Progress
 from nodulekit.workflows.discover import discover
 
 OPTIONS = [
-    inputs("folder", "FOLDER", "holds the scans, ROI files and outlines"),
+    inputs("folder", "FOLDER", "the folder with the scans, marks and outlines"),
     *result_options("FILE.csv", "the case list to write"),
-    Option("prefix", str, "TEXT", "starts every id (default: a code for this folder)"),
+    Option("prefix", str, "TEXT", "the start of every id (default: a code for this folder)"),
     *RUNNING,
 ]
 

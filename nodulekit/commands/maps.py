@@ -20,7 +20,7 @@ _NOT_FOR_MAPS = ("slice_", "filters", "log_sigma", "engine")
 
 OPTIONS = [
     inputs("cases", "CASES", "a study, or a case list"),
-    *result_options("DIR", "for the maps, in one folder per case"),
+    *result_options("DIR", "the folder for the maps, with a subfolder per case"),
     Option("features", str, "NAME", _FEATURES, count="+"),
     Option("radius", int, "N", f"the window's radius in voxels (default: {DEFAULT_RADIUS})"),
     Option("only", str, "ID", "map only these cases", count="+"),

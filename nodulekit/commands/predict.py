@@ -14,7 +14,7 @@ from nodulekit.workflows.predict import predict
 OPTIONS = [
     *common.table_options("CASES|TABLE"),
     *common.result_options("FILE.csv", "the scores to write"),
-    Option("model", Path, "MODEL.json", "from train, or ready-1 (default: the ready model)"),
+    Option("model", Path, "MODEL.json", "a trained model, or ready-1 (default: the ready model)"),
     Option("reports", Path, "DIR", "write a one-page report on each nodule there"),
     switch(
         "trust_features",

@@ -10,9 +10,9 @@ from nodulekit.workflows.report import DICOM_FOLDER, FINDINGS_FILE, report
 
 OPTIONS = [
     inputs("cases", "CASES|STUDY", "a case list (CSV, TSV or xlsx), or a study"),
-    *common.result_options("DIR", f"for {FINDINGS_FILE} and a page on each patient"),
+    *common.result_options("DIR", f"the folder for {FINDINGS_FILE} and a page on each patient"),
     switch("dicom", "also write a SEG and an SR for each scan, which carry the patient's identity"),
-    Option("model", Path, "MODEL.json", "for the image score (default: the ready model)"),
+    Option("model", Path, "MODEL.json", "the model for the image score (default: the ready model)"),
     *(each for each in common.NAMING if "label" not in each.name),
     *common.RUNNING,
 ]

@@ -10,7 +10,7 @@ OPTIONS = [
     inputs("table", "TABLE", "one row per nodule on each scan, as in findings.csv"),
     *common.result_options("FILE.csv", "the same rows, with the results"),
     common.SHEET,
-    Option("keep_columns", str, "COL", "columns of your own that may go into it", count="+"),
+    Option("keep_columns", str, "COL", "your own columns to copy to the output", count="+"),
 ]
 
 

@@ -8,7 +8,7 @@ from nodulekit.commands.result import Result
 from nodulekit.progress import Progress
 from nodulekit.workflows.scenes import extract_scenes, scene_list_of
 
-OPTIONS = [inputs("folder", "FOLDER", "holds the .mrb files"), *STUDY_OPTIONS, OVERWRITE]
+OPTIONS = [inputs("folder", "FOLDER", "the folder with the .mrb files"), *STUDY_OPTIONS, OVERWRITE]
 
 
 def run(options: Options, progress: Progress) -> Result:

@@ -43,8 +43,8 @@ OPTIONS = [
     ),
     *grouped(
         "grey-level binnings to try (default: the study's)",
-        Option("slice_bin_width", float, "HU", "widths of a bin", count="+"),
-        Option("slice_bin_count", int, "N", "numbers of bins", count="+"),
+        Option("slice_bin_width", float, "HU", "the bin widths to try", count="+"),
+        Option("slice_bin_count", int, "N", "the numbers of bins to try", count="+"),
     ),
     *HARMONIZATION,
     *REPORTING,

@@ -16,7 +16,7 @@ from nodulekit.evaluation.augmentation.settings import AugmentationSettings
 from nodulekit.models.lasso_svm.classifier import LassoSvmSettings
 from nodulekit.progress import Progress
 
-_FRACTIONS = "of the later scans to add (default: 5 10 15 20 25 50 75 100)"
+_FRACTIONS = "the percentages of later scans to add (default: 5 10 15 20 25 50 75 100)"
 OPTIONS = [
     *common.table_options(),
     *common.result_options(),
@@ -24,9 +24,11 @@ OPTIONS = [
     *grouped(
         "the design",
         FOLDS,
-        Option("repeats", int, "N", "of those folds (default: 10)"),
+        Option("repeats", int, "N", "repetitions of the cross-validation (default: 10)"),
         Option("fractions", int, "PERCENT", _FRACTIONS, count="+"),
-        Option("splits", Path, "FILE", "use an earlier run's splits.csv for all three"),
+        Option(
+            "splits", Path, "FILE", "take the folds, repeats and fractions from this splits.csv"
+        ),
         Option("alpha", float, "ALPHA", "the LASSO's penalty", default=LassoSvmSettings.alpha),
         LABEL_MEANING,
     ),

@@ -24,7 +24,7 @@ from nodulekit.settings import PAPER_PRESETS
 OPTIONS = [
     *common.table_options(),
     *common.result_options(),
-    choice("model", MODEL_FAMILIES, "the family (default: kernel)"),
+    choice("model", MODEL_FAMILIES, "the model family (default: kernel)"),
     Option(
         "preset",
         str,
@@ -44,7 +44,7 @@ OPTIONS = [
     *grouped(
         "the kernel and logistic models",
         Option("target", str, "COL", "kernel only: learn this number in place of the label"),
-        Option("sensitivity", float, "SHARE", "what the threshold aims for (default: 0.95)"),
+        Option("sensitivity", float, "SHARE", "the target sensitivity (default: 0.95)"),
     ),
     *grouped(
         "LASSO-SVM",

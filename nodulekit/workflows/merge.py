@@ -82,7 +82,7 @@ def _prefixes(sources: Sequence[Study], target: Study) -> dict[Study, str]:
         usable = [p for p in earlier if p not in prefixes.values()]
         usable += [p for p in free if p not in rivals]
         if not usable:
-            raise InputError(f"the name of {study.folder} does not tell it apart; rename it")
+            raise InputError(f"{study.folder} would share its prefix with another study; rename it")
         prefixes[study] = usable[0]
     return prefixes
 
@@ -140,8 +140,8 @@ def _choose_cases(prefixes: dict[Study, str]) -> tuple[dict[str, Study], int]:
                 conflicts.append(f"{case_id} ({where} differ in {first_few(names, 3)})")
     if conflicts:
         raise InputError(
-            f"one id stands for different cases: {first_few(sorted(conflicts), 20)}. Make each "
-            "pair agree or remove one of it; if they are other patients, use `prefix_ids=True`."
+            f"one id stands for different cases: {first_few(sorted(conflicts), 20)}. Make the two "
+            "cases equal, or remove one. If they are different patients, use `prefix_ids=True`."
         )
     return chosen, repeated
 

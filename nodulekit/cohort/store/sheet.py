@@ -100,7 +100,7 @@ class Sheet:
                 "study holds (to delete such a case, also delete its file in masks/)"
             )
         if unclear := self._perhaps_deleted(absent):
-            return f"it lacks {first_few(unclear)}, which may be deleted or newer than the file"
+            return f"it lacks {first_few(unclear)}, perhaps because it is an older copy"
         return ""
 
     def has_deleted(self, record: Record) -> bool:
@@ -150,7 +150,7 @@ class Sheet:
     def _refused(self, record: Record, index: int, lacking: set[str]) -> Iterator[str]:
         assert record.values
         if self._ids[index] and not same_in_a_spreadsheet(self._ids[index], record.case_id):
-            yield "the case_id is new"
+            yield "the case_id was changed"
         shown, now = self._shown(record, index), record.editable_cells()
         cells = self._row(record, index, shown)
         if cells.get("nodule_type", NODULE_TYPES[0]).casefold() not in NODULE_TYPES:

@@ -199,7 +199,7 @@ def table_of_records(
     cells = {name: [text.get(name, "") for text in texts] for name in layout.text_names}
     # Ids are as they were stored, and no rule for mending typed ones may touch them.
     ids = {name: np.array(cells.pop(name), dtype=np.str_) for name in ID_COLUMNS if name in cells}
-    typed = UserTable(source, dict(cells), [f"of {each}" for each in layout.case_ids], ",")
+    typed = UserTable(source, dict(cells), list(map(repr, layout.case_ids)), ",")
     columns, named, numbers = text_and_numbers(typed, features)
     values = _stacked([(row.names, row.features) for row in ordered], layout.names)
     slice_names = [SLICE_POSITION, *layout.slice_names]

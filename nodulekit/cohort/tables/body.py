@@ -10,7 +10,9 @@ from nodulekit.cohort.tables.headers import column_names, names_a_feature
 from nodulekit.cohort.tables.split_text import split_columns
 from nodulekit.errors import InputError
 
-_SUMMARY_WORDS = ("total", "totals", "grand total", "sum", "mean", "average")
+_SUMMARY_WORDS = ("total", "totals", "grand total", "sum", "mean", "average", "median")
+# Rows such as SD, Min and Max may follow, and those words could be ids.
+_LAST_ROWS_SEARCHED = 8
 
 
 class Body(NamedTuple):
@@ -31,9 +33,10 @@ def read_body(grid: Grid, header_row: int, source: str) -> Body:
     else:
         # A workbook does not store the empty cells at the end of a row.
         body = _row_by_row(numbered, names, width, max(names) if grid.separator else -1, source)
-    word = body.columns[0][-1].strip().rstrip(":") if body.rows else ""
-    if word.casefold() in _SUMMARY_WORDS:
-        raise InputError(f"{source}, row {body.rows[-1]} ({word}) is not a nodule; delete that row")
+    last = slice(-_LAST_ROWS_SEARCHED, None)
+    for row, cell in zip(body.rows[last], body.columns[0][last], strict=True):
+        if (word := cell.strip().rstrip(":")).casefold() in _SUMMARY_WORDS:
+            raise InputError(f"{source}, row {row} ({word}) is not a nodule; delete such rows")
     if _has_shifted_headings(names, body.columns):
         raise InputError(
             f"{source} has a last column of numbers without a heading, as when a table from R is "

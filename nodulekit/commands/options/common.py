@@ -18,12 +18,12 @@ from nodulekit.parallel.tasks import Workers
 from nodulekit.settings import DEFAULT_SEED, PAPER_PRESETS
 
 PRESET = choice("preset", PAPER_PRESETS, "make every choice as that paper made it")
-SEED = Option("seed", int, "N", "for the random steps", default=DEFAULT_SEED)
+SEED = Option("seed", int, "N", "the seed of the random steps", default=DEFAULT_SEED)
 SHEET = Option("sheet", str, "NAME", "the workbook's sheet that holds the table")
-OVERWRITE = switch("overwrite", "replace another result or file that is there, but never an input")
+OVERWRITE = switch("overwrite", "replace an existing result; inputs are never replaced")
 RUNNING = grouped(
     "running",
-    Option("jobs", int, "N", "processes (default: all cores)"),
+    Option("jobs", int, "N", "the number of processes (default: all cores)"),
     Option("scheduler", str, "ADDRESS", "run on this Dask cluster"),
 )
 
@@ -32,7 +32,7 @@ def out(metavar: str, summary: str) -> Option:
     return Option("out", Path, metavar, summary, is_required=True)
 
 
-def result_options(metavar: str = "DIR", summary: str = "for the results") -> list[Option]:
+def result_options(metavar: str = "DIR", summary: str = "the results folder") -> list[Option]:
     return [
         out(metavar, summary),
         OVERWRITE,
@@ -51,12 +51,12 @@ def protection(options: Options) -> dict[str, Any]:
 NAMING = grouped(
     "the table's own names",
     SHEET,
-    Option("id_column", str, "COL", "the case ids (default: case_id)"),
-    Option("patient_column", str, "COL", "the patient ids (default: patient_id)"),
-    Option("label_column", str, "COL", "the labels (default: label)"),
-    Option("positive_label", str, "VALUE", "the labels that mean malignant", count="+"),
+    Option("id_column", str, "COL", "the column of case ids (default: case_id)"),
+    Option("patient_column", str, "COL", "the column of patient ids (default: patient_id)"),
+    Option("label_column", str, "COL", "the column of labels (default: label)"),
+    Option("positive_label", str, "VALUE", "the malignant labels", count="+"),
     Option(
-        "negative_label", str, "VALUE", "those that mean benign (default: the other)", count="+"
+        "negative_label", str, "VALUE", "the benign labels (default: the other value)", count="+"
     ),
 )
 JOIN_SHEET = Option("join_sheet", str, "NAME", "the sheet of the joined workbook")
@@ -71,7 +71,7 @@ def table_options(metavar: str = "TABLE") -> list[Option]:
     own = "columns of your own that may go into a harmonized table"
     reading = grouped(
         "reading the table",
-        Option("join", Path, "FILE", "add labels or other columns, by case id"),
+        Option("join", Path, "FILE", "add this file's labels or other columns, matched by id"),
         JOIN_SHEET,
         row_filter("where", "keep only these rows"),
         Option("features", str, "COL", features, count="+"),

@@ -13,13 +13,13 @@ LABEL_MEANING = choice(
     "with 'suspicion', predictions say higher or lower suspicion",
     default=LABEL_MEANINGS[0],
 )
-FOLDS = Option("folds", int, "N", "folds by patient (default: 5)")
+FOLDS = Option("folds", int, "N", "the number of folds, split by patient (default: 5)")
 EVALUATION = grouped(
     "evaluation",
     LABEL_MEANING,
     SEED,
     FOLDS,
-    switch("leave_one_out", "a fold for each patient"),
+    switch("leave_one_out", "use one fold for each patient"),
     row_filter("test_where", "keep these rows as a test set"),
 )
 

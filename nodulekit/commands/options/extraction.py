@@ -17,17 +17,23 @@ from nodulekit.workflows.engines import read_parameter_file
 EXTRACTION = [
     PRESET,
     Option("settings", Path, "FILE", "start from a study's settings.json"),
-    choice("segmenter", METHODS, "outlines each mark (default: learned)"),
-    Option("segmenter_weights", Path, "FILE", "made by train-segmenter"),
+    choice("segmenter", METHODS, "the outlining method (default: learned)"),
+    Option("segmenter_weights", Path, "FILE", "weights that train-segmenter made"),
     *grouped(
         "3D features",
-        Option("voxel_size", float, "MM", "default: 1"),
+        Option("voxel_size", float, "MM", "resample to voxels of this size (default: 1)"),
         switch("no_resampling", "keep the scan's grid"),
-        choice("interpolator", INTERPOLATORS, "default: lanczos"),
-        Option("bin_width", float, "HU", "default: 25"),
-        Option("bin_count", int, "N", "in place of a bin width"),
-        Option("hu_range", float, ("LOW", "HIGH"), "default: -700 500", count=2),
-        switch("no_hu_range", "keep every voxel"),
+        choice("interpolator", INTERPOLATORS, "the resampling method (default: lanczos)"),
+        Option("bin_width", float, "HU", "the width of a grey-level bin (default: 25)"),
+        Option("bin_count", int, "N", "use this number of bins, in place of a bin width"),
+        Option(
+            "hu_range",
+            float,
+            ("LOW", "HIGH"),
+            "use only voxels in this range (default: -700 500)",
+            count=2,
+        ),
+        switch("no_hu_range", "use every voxel of the outline"),
         Option(
             "filters",
             str.lower,
@@ -43,12 +49,12 @@ EXTRACTION = [
     ),
     *grouped(
         "features of each slice",
-        choice("slice_binning", SLICE_BINNINGS, "default: width"),
-        Option("slice_bin_width", float, "HU", "default: 31.25"),
-        Option("slice_bin_count", int, "N", "default: 128"),
+        choice("slice_binning", SLICE_BINNINGS, "what is fixed for the bins (default: width)"),
+        Option("slice_bin_width", float, "HU", "the width of a grey-level bin (default: 31.25)"),
+        Option("slice_bin_count", int, "N", "the number of bins (default: 128)"),
     ),
 ]
-ENGINE = [choice("engine", ENGINES, "computes the features (default: nodulekit)")]
+ENGINE = [choice("engine", ENGINES, "the software that computes the features (default: nodulekit)")]
 _ALTERNATIVES = (
     ("preset", "settings"),
     ("voxel_size", "no_resampling"),

@@ -15,19 +15,19 @@ from nodulekit.harmonization.settings import (
 HARMONIZATION = grouped(
     "harmonization",
     Option("batch", str, "COL", "the acquisition columns whose effect is removed", count="+"),
-    choice("method", METHODS, "default: robust, unless a mode, engine or preset asks for combat"),
-    choice("mode", MODES, "ComBat's (default: covariate with groups or stages, else collective)"),
+    choice("method", METHODS, "default: robust, unless a mode, engine or preset needs combat"),
+    choice("mode", MODES, "for ComBat (default: covariate with groups or stages, else collective)"),
     Option(
         "group",
         str,
         "COL",
-        "groups whose differences are kept (ComBat's default: from stage and label)",
+        "the column of groups whose differences are kept (ComBat's default: from stage and label)",
     ),
     Option("covariates", str, "COL", "columns whose effect is kept, such as age", count="+"),
     conditions("reference", "map that column's other protocols onto this one"),
     conditions("cut_points", "group a numeric column, as in slice_thickness=1.25,2.5", "COL=N,N"),
     switch("accept_unknown", "treat an unknown acquisition value as a protocol of its own"),
-    choice("engine", ENGINES, "what fits ComBat (default: nodulekit)"),
+    choice("engine", ENGINES, "the software that fits ComBat (default: nodulekit)"),
 )
 
 
