@@ -155,7 +155,7 @@ class Desk:
 
     def choose_row(self, combo, row):
         """Open a drop-down list, and click an entry."""
-        self.click(combo)
+        self.click(combo, at=qt.QPoint(combo.width - 10, combo.height // 2))
         self.pause(DOUBLE_CLICK_SECONDS)
         view = combo.view()
         view.scrollTo(entry := view.model().index(row, 0, view.rootIndex()))
@@ -201,6 +201,8 @@ class Desk:
         buttons = {button.text.replace("&", ""): button for button in box.buttons()}
         if discards := [text for text in buttons if "discard" in text]:
             return buttons[discards[0]]
+        if "No" in buttons:
+            return buttons["Yes" if self._answer(box.text) else "No"]
         if "Cancel" in buttons:
             agrees = "Install them now?" in box.text or self._answer(box.text)
             return buttons["OK" if agrees else "Cancel"]

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -24,7 +25,10 @@ def packaged(build):
 
 
 def run_scenario(slicer, name, folder, screen=FULL_HD, seconds=600, installed=False, **options):
-    """`name` is `file.function`. A second run in one `folder` is a restart, and keeps settings."""
+    """`name` is `file.function`. A second run in one `folder` is a restart, and keeps settings.
+
+    With `installed=None`, Slicer is given no module paths.
+    """
     paths = [packaged(folder / "build")] if installed else [CHECKOUT / each for each in MODULES]
     log, finished = folder / f"{name}.log", folder / f"{name}.passed"
     finished.unlink(missing_ok=True)
@@ -37,15 +41,12 @@ def run_scenario(slicer, name, folder, screen=FULL_HD, seconds=600, installed=Fa
     command = [
         *(slicer, "--no-splash", "--ignore-slicerrc", "--disable-settings"),
         *["--keep-temporary-settings"] * is_restart,
-        *("--additional-module-paths", *paths),
+        *["--additional-module-paths", *paths] * (installed is not None),
         *("--python-script", Path(__file__).with_name("inside.py")),
     ]
     with _screen(screen) as display, log.open("ab") as output:
-        environment = os.environ | display | {"NODULEKIT_SCENARIO": json.dumps(task | options)}
-        environment.pop("PYTHONPATH", None)  # It could hide the installed extension.
-        environment["XDG_CONFIG_HOME"] = str(folder / "settings")
-        (runtime := folder / "runtime").mkdir(mode=0o700, exist_ok=True)
-        environment.setdefault("XDG_RUNTIME_DIR", str(runtime))
+        environment = _environment(folder) | display
+        environment["NODULEKIT_SCENARIO"] = json.dumps(task | options)
         process = psutil.Popen(command, env=environment, cwd=folder, stdout=output, stderr=output)
         try:
             status = process.wait(seconds)
@@ -58,6 +59,31 @@ def run_scenario(slicer, name, folder, screen=FULL_HD, seconds=600, installed=Fa
     assert is_clean, (
         f"Slicer's exit status is {status}. The end of {log}:\n{said[-5000:]}{stacks[:3000]}"
     )
+
+
+def run_from_the_manual(slicer, folder, containing, **replaced):
+    """Run the command in Docs/slicer.md that has these words, and return its status and output."""
+    page = (CHECKOUT / "Docs" / "slicer.md").read_text("utf-8")
+    [command] = [each for each in re.findall("```console\n(.*?)```", page, re.S) if containing in each]
+    for old, new in replaced.items():
+        command = command.replace(old, new)
+    for name in ("nodulekit", *MODULES):
+        if not (folder / name).exists():
+            (folder / name).symlink_to(CHECKOUT / name)
+    environment = _environment(folder)
+    environment["PATH"] = os.pathsep.join([str(Path(slicer).parent), environment["PATH"]])
+    command = "xvfb-run -a " * (sys.platform == "linux") + command
+    done = subprocess.run(
+        ["bash", "-c", command], env=environment, cwd=folder, capture_output=True, text=True
+    )
+    return done.returncode, done.stdout + done.stderr
+
+
+def _environment(folder):
+    environment = os.environ | {"XDG_CONFIG_HOME": str(folder / "settings")}
+    environment.pop("PYTHONPATH", None)  # It could hide the installed extension.
+    (runtime := folder / "runtime").mkdir(mode=0o700, exist_ok=True)
+    return {"XDG_RUNTIME_DIR": str(runtime)} | environment
 
 
 @contextlib.contextmanager

@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-from Testing.desktop.launch import FULL_HD, LAPTOP, run_scenario
+from Testing.desktop import cohorts
+from Testing.desktop.launch import FULL_HD, LAPTOP, run_from_the_manual, run_scenario
 
 LIGHT, DARK = "Light Slicer", "Dark Slicer"
 FAULTS = (
@@ -87,5 +88,25 @@ def test_closing_the_scene_side_by_side(run):
     run("follow_up.closing_side_by_side", screen=LAPTOP)
 
 
-def test_from_a_study_to_a_comparison(run):
-    run("research.from_a_study_to_a_comparison", screen=LAPTOP)
+@pytest.mark.parametrize(
+    ("is_real", "screen", "theme"), [(False, LAPTOP, DARK), (True, FULL_HD, LIGHT)]
+)
+def test_the_research_pages(run, request, tmp_path, is_real, screen, theme):
+    """Slicer extracts the studies without a window."""
+    studies = [{}]
+    if is_real:
+        cohorts.write_real(tmp_path, request.getfixturevalue("real_data"))
+        studies.append({"cases": "second", "study": "second"})
+    else:
+        cohorts.write_phantoms(tmp_path)
+    for names in studies:
+        status, said = run_from_the_manual(os.environ["SLICER"], tmp_path, "extract", **names)
+        assert status == 0, said
+    run("research.both_pages", screen=screen, theme=theme, installed=is_real, is_real=is_real)
+
+
+def test_setting_up(run, tmp_path):
+    for step in ("adding_the_module_paths", "finding_the_modules"):
+        run(f"setting_up.{step}", screen=LAPTOP, installed=None, module="Welcome")
+    status, said = run_from_the_manual(os.environ["SLICER"], tmp_path, "self-test")
+    assert (status, said.count(": passed")) == (0, 3), said
