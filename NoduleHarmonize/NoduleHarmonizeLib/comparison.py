@@ -60,7 +60,7 @@ class Comparison:
                 ("After", after, COLOURS[0]),
             )
         ]
-        names, title = list(map(column_title, before)), "Unseen patients (chance gives 5%)"
+        names, title = list(map(column_title, before)), "Scanner effects (chance gives 5%)"
         draw_bars(chart, names, series, title, "Features affected (%)")
         top = 110 * max(2 * ALPHA, *before.values(), *after.values())
         set_ranges(chart, (-0.6, len(before) - 0.4), (0, top))
@@ -88,5 +88,5 @@ class Comparison:
         whose = "" if group in (EVERYONE, "") else f" ({group} nodules)"
         title = column_title(column) + whose
         draw_chart(chart, series, title, feature_title(feature), "Nodules above this value (%)")
-        low, high = np.quantile([raw[drawn], harmonized[drawn]], SHOWN_QUANTILES)
+        low, high = np.quantile([raw[drawn], harmonized[drawn]], SHOWN_QUANTILES, method="nearest")
         set_ranges(chart, (low, high) if low < high else (low - 1, high + 1), (0, 100))

@@ -15,13 +15,7 @@ from nodulekit.outputs import single_file
 from nodulekit.scene import views
 from nodulekit.scene.commands import Job
 from nodulekit.scene.protocols import Protocols, survey
-from nodulekit.scene.state import (
-    SceneLogic,
-    read_state,
-    referenced_node,
-    remove_referenced,
-    write_state,
-)
+from nodulekit.scene.state import SceneLogic, read_state, referenced_node, write_state
 from nodulekit.scene.table_choice import TableChoice
 from nodulekit.scene.tables import write_rows_to_node, write_table_to_node
 from nodulekit.settings import Settings
@@ -34,7 +28,7 @@ TABLE, LEFT_OUT, CHART = "HarmonizedTable", "LeftOutTable", "Chart"
 class HarmonizeResult(Settings):
     """`before` and `after` hold, by column, the share of features that differ between protocols.
 
-    They are measured on patients that the fit never saw, and `headline` sums them up.
+    After a fit, they are measured on patients that it never saw. `headline` sums them up.
     `left_out` says, by case id, why a case is not among the `nodules`.
     """
 
@@ -112,7 +106,7 @@ class NoduleHarmonizeLogic(SceneLogic):
         """From the scene. Its folder stays."""
         parameters = self.getParameterNode()
         write_state(parameters, RESULT, None)
-        remove_referenced(parameters, TABLE, LEFT_OUT, CHART)
+        views.remove_results(parameters, TABLE, LEFT_OUT, CHART)
 
     def harmonizedTable(self) -> Any:
         """The table node, made when first asked for. Training goes back to its raw values."""

@@ -12,7 +12,7 @@ from nodulekit.features.table import FeatureTable
 from nodulekit.models.facts import Fact
 from nodulekit.panel.base import Panel
 from nodulekit.panel.choices import choose, chosen, fill_choices
-from nodulekit.panel.display import EMPTY_TICK_BOX, fill_grid, say, stretch_column
+from nodulekit.panel.display import fill_grid, say, show_ticks, stretch_column
 from nodulekit.scene.state import read_state, write_state
 
 STATE = "clinical"
@@ -27,7 +27,7 @@ class ClinicalChoice:
         self.panel, self.ui, grid = panel, panel.ui, panel.ui.clinicalGrid
         self._table: FeatureTable | None = None
         self._rows: dict[str, list[str]] = {}
-        grid.columnCount, grid.styleSheet = 3, EMPTY_TICK_BOX
+        grid.columnCount = 3
         grid.setHorizontalHeaderLabels([_("Column"), _("Values"), _("Missing")])
         stretch_column(grid, 1)
         grid.connect("cellChanged(int,int)", self._on_tick)
@@ -43,11 +43,7 @@ class ClinicalChoice:
     def refresh(self) -> None:
         ui, ticked = self.ui, self.ticked()
         fill_grid(ui.clinicalGrid, list(self._rows.values()))
-        blocked = ui.clinicalGrid.blockSignals(True)
-        for row, name in enumerate(self._rows):
-            state = qt.Qt.Checked if name in ticked else qt.Qt.Unchecked
-            ui.clinicalGrid.item(row, 0).setCheckState(state)
-        ui.clinicalGrid.blockSignals(blocked)
+        show_ticks(ui.clinicalGrid, [name in ticked for name in self._rows])
         title = _("Clinical variables: {count}") if ticked else _("Clinical variables")
         ui.clinicalSection.title = title.format(count=len(ticked))
         hint = _("To add age, sex or other facts, choose their file under “Labels and columns”.")
@@ -105,10 +101,8 @@ class FactsForm:
 
     def _row(self, fact: Fact) -> tuple[Any, Any]:
         label = qt.QLabel()
-        label.textFormat, label.text = (
-            qt.Qt.PlainText,
-            f"{fact.name.replace('_', ' ').capitalize()}:",
-        )
+        label.textFormat = qt.Qt.PlainText
+        label.text = f"{fact.name.replace('_', ' ').capitalize()}:"
         if fact.categories:
             field = qt.QComboBox()
             field.connect("activated(int)", lambda: self._store(fact.name, chosen(field)))

@@ -23,13 +23,14 @@ def show_figures(title: Any, grid: Any, figures: Sequence[Figure]) -> None:
     rows: dict[str, dict[str, str]] = {}
     for figure in figures:
         cell = f"{figure.value:.2f}\n{figure.low:.2f}\N{EN DASH}{figure.high:.2f}"
-        rows.setdefault(_row_title(figure), {})[figure.name] = cell
+        rows.setdefault(_row_title(figure, has_two_kinds=len(kinds) > 1), {})[figure.name] = cell
     grid.columnCount = 1 + len(shown)
     grid.setHorizontalHeaderLabels(["", *(names[name] for name in shown)])
     stretch_column(grid, 0)
     fill_grid(grid, [[row, *(cells.get(n, "") for n in shown)] for row, cells in rows.items()])
     heading = _("{evaluations}, with 95% intervals:")
-    say(title, heading.format(evaluations="; ".join(map(_title, kinds))) if kinds else "")
+    both = _(" and ").join(map(_title, kinds)).capitalize()
+    say(title, heading.format(evaluations=both) if kinds else "")
 
 
 def show_parts(grid: Any, figures: Sequence[Figure]) -> None:
@@ -72,10 +73,11 @@ def _overall(figures: Sequence[Figure]) -> dict[str, Figure]:
 
 
 def headline(figures: Sequence[Figure]) -> str:
-    """The AUC over all nodules, beside size alone. The study's arms are only in the grid."""
+    """The AUC over all nodules, beside size alone. A study has one for each arm."""
     found = _overall(figures)
     if (auc := found.get("auc")) is None:
-        return _("The figures are under Result.")
+        arms = [f"{each.rows} {each.value:.2f}" for each in figures if each.name == "auc"]
+        return _("Mean AUC on early scans: {arms}.").format(arms=", ".join(arms)) if arms else ""
     text = _("{title}: AUC {value:.2f} ({low:.2f} to {high:.2f}).").format(
         title=_title(auc.evaluation), **vars(auc)
     )
@@ -98,12 +100,11 @@ def _title(kind: str) -> str:
     }[kind]
 
 
-def _row_title(figure: Figure) -> str:
+def _row_title(figure: Figure, has_two_kinds: bool) -> str:
     if figure.evaluation == "study":
         return figure.rows.capitalize()
     is_early = figure.rows == "early"
-    if figure.evaluation == "test":
-        text = _("Test set, early") if is_early else _("Test set")
-    else:
-        text = _("Early scans") if is_early else _("All nodules")
-    return f"{text}\n({figure.nodules})"
+    if has_two_kinds:
+        kind = _("Test set") if figure.evaluation == "test" else _("Cross-validation")
+        return f"{kind}\n{_('early') if is_early else _('all')} ({figure.nodules})"
+    return f"{_('Early scans') if is_early else _('All nodules')}\n({figure.nodules})"

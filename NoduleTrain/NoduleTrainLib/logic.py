@@ -37,7 +37,6 @@ from nodulekit.scene.state import (
     parameter_node,
     read_state,
     referenced_node,
-    remove_referenced,
     write_state,
 )
 from nodulekit.scene.table_choice import TableChoice
@@ -222,6 +221,7 @@ class NoduleTrainLogic(SceneLogic):
     def figuresTable(self) -> Any:
         """The last training's figures with their intervals, as a table node."""
         rows = [figure.to_dict() for figure in self._required(TRAINING).figures]
+        rows = [{name: cell for name, cell in row.items() if name != "minus"} for row in rows]
         return self._table(FIGURES, "Performance", rows)
 
     def rankingTable(self) -> Any:
@@ -284,7 +284,7 @@ class NoduleTrainLogic(SceneLogic):
     def _clear(self, name: str) -> None:
         parameters = self.getParameterNode()
         write_state(parameters, name, None)
-        remove_referenced(parameters, *NODES_OF[name])
+        views.remove_results(parameters, *NODES_OF[name])
 
     def _required(self, name: str) -> Result:
         if (result := read_state(self.getParameterNode(), name, Result.from_dict)) is None:

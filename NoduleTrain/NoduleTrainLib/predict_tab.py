@@ -145,7 +145,8 @@ class PredictTab:
         warnings = "\n".join(map(for_panel, score.warnings))
         ui.neededPanel.visible = bool(score.needed)
         for column, values in list(score.needed.items())[:1]:
-            warnings = _("This model needs a value that the scan does not give. Enter it here.")
+            names = ", ".join(map(column_title, score.needed))
+            warnings = _("Enter what the model needs and the scan does not give: {}.").format(names)
             ui.neededLabel.text = f"{column_title(column)}:"
             fill_choices(ui.neededCombo, {value: value for value in ["", *values]})
         say(ui.scoreWarning, warnings)
@@ -154,7 +155,9 @@ class PredictTab:
         ui = self.ui
         words = {OUTSIDE: _("without a prediction"), FAILED: _("could not be scored")}
         counts = [f"{count} {words.get(name, name)}" for name, count in result.counts.items()]
-        ui.cohortCounts.text = f"{_model_name(result.models[0])}: {', '.join(counts)}"
+        ui.cohortCounts.text = _("Many nodules: {counts} ({model})").format(
+            counts=", ".join(counts), model=_model_name(result.models[0])
+        )
         show_figures(ui.validationTitle, ui.validationGrid, result.figures)
         notes = list(result.notes)
         if words.keys() & result.counts.keys():

@@ -1,6 +1,7 @@
 """The Train tab: one model, the network search or the augmentation study, and how it did."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +23,7 @@ from nodulekit.panel.choices import (
     fill_choices,
     fill_methods,
     fill_pairs,
-    typed_words,
+    typed_decimals,
 )
 from nodulekit.panel.dialogs import open_file
 from nodulekit.panel.display import bullets, say
@@ -101,8 +102,7 @@ class TrainTab:
     def must_harmonize(self) -> bool:
         """By the panel's choices. A harmonized table brings settings of its own."""
         needs_settings = self.task == "study" and not self.tables.was_harmonized
-        is_paper = chosen(self.ui.methodCombo) == HARMONIZATION
-        return needs_settings or is_paper
+        return needs_settings or chosen(self.ui.methodCombo) == HARMONIZATION
 
     @property
     def harmonizes(self) -> bool:
@@ -137,7 +137,6 @@ class TrainTab:
         ui.harmonizeCheck.text = (
             _("Harmonize with other settings") if was_harmonized else _("Remove scanner effects")
         )
-        is_paper = bool(chosen(ui.methodCombo))
         for label, control, shown in (
             (ui.familyLabel, ui.familyCombo, task == "train"),
             (ui.networkLabel, ui.networkCombo, self._chooses_network()),
@@ -156,7 +155,7 @@ class TrainTab:
         ui.clinicalSection.visible = has_table and self._reads_columns()
         self.clinical.refresh()
         ui.gridSection.visible = task == "search"
-        ui.exhaustiveCheck.visible = not is_paper
+        ui.exhaustiveCheck.visible = not chosen(ui.methodCombo)
         ui.gridSection.title = _("Grid: {count:,} settings").format(count=self._grid_size())
         titles = {"train": _("Train"), "search": _("Search"), "study": _("Run the study")}
         ui.trainButton.text = titles[task]
@@ -189,7 +188,8 @@ class TrainTab:
         if self.family == "ffn":
             options["device"] = chosen(ui.deviceCombo)
         if task == "search":
-            exhaustive = ui.exhaustiveCheck.checked
+            # Unticked, it must not overrule the paper's method, which runs every setting.
+            exhaustive = ui.exhaustiveCheck.checked or None
             return (
                 options | self._grid() | {"rank_by": chosen(ui.rankCombo), "exhaustive": exhaustive}
             )
@@ -256,11 +256,9 @@ class TrainTab:
 
     def _grid(self) -> dict[str, list[str]]:
         """An empty field leaves that axis as the paper has it."""
-        edits = self.grid_edits | {"slice_bin_width": self.ui.binWidthEdit}
-        return {
-            axis: [word.replace(",", ".") for word in typed_words(edit, are_numbers=True)]
-            for axis, edit in edits.items()
-        }
+        grid = {axis: re.findall(r"[^\s,;]+", edit.text) for axis, edit in self.grid_edits.items()}
+        decimals = {"learning_rate": self.ui.rateEdit, "slice_bin_width": self.ui.binWidthEdit}
+        return grid | {axis: typed_decimals(edit) for axis, edit in decimals.items()}
 
     def _grid_size(self) -> int:
         papers = Grid().to_dict()

@@ -114,7 +114,7 @@ def test_a_case_list_is_scored_in_a_child_process_as_by_the_command(host, panel,
     host.wait_for_job(panel)
     expected = cohorts.commands_row(tmp_path)
     assert rows_from_node(panel.logic.scoresTable()) == [list(expected), list(expected.values())]
-    assert ui.cohortCounts.text == f"Ready model: 1 {expected['prediction']}"
+    assert ui.cohortCounts.text == f"Many nodules: 1 {expected['prediction']} (Ready model)"
     assert len(list((tmp_path / "out" / "nodules").glob("*.html"))) == 1
 
 
@@ -205,6 +205,7 @@ def test_the_augmentation_study_shows_every_arm_and_offers_each_modes_model(host
     aucs = {r["arm"].capitalize(): f"{float(r['mean']):.2f}" for r in rows if r["metric"] == "auc"}
     assert {row[0]: row[1][:4] for row in cells_of(ui.figureGrid)} == aucs
     assert panel.logic.plotRoc().GetNumberOfPlotSeriesNodes() == len(aucs) == 6
+    assert f"separate {aucs['Separate']}" in ui.headline.text
     host.choose(ui.trainedCombo, str(tmp_path / "table-augmentation" / "model-separate.json"))
     host.click(ui.useModelButton)
     assert panel.logic.model().settings.harmonization.mode == "separate"
@@ -227,6 +228,8 @@ def test_every_task_method_and_model_gives_options_that_its_command_takes(host, 
                         panel.training.family,
                         method or None,
                     )
+                if task == "search":
+                    assert settings.exhaustive == bool(method)
                 seen.add((task, method))
     assert len(seen) == 7
 
@@ -249,6 +252,22 @@ def test_a_disabled_button_says_what_is_missing(host, panel, tmp_path, columns, 
     if "patient_id" in columns:
         host.click(panel.training.tables.ui.patientsCheck)
         assert panel.ui.trainButton.enabled
+
+
+@pytest.mark.parametrize(
+    ("axis", "text", "values"),
+    [
+        ("width", "6,7", ["6", "7"]),
+        ("embedding", "none,t-test", ["none", "t-test"]),
+        ("learning_rate", "0.01,0.001", ["0.01", "0.001"]),
+        ("learning_rate", "0,01, 0,001", ["0.01", "0.001"]),
+        ("learning_rate", "0.01; 0,001", ["0.01", "0.001"]),
+    ],
+)
+def test_a_grid_is_read_as_people_type_lists(host, panel, axis, text, values):
+    host.choose(panel.ui.taskCombo, "search")
+    panel.training.grid_edits[axis].text = text
+    assert panel.training.options()[axis] == values
 
 
 def test_a_cancelled_job_leaves_no_result(host, panel, tmp_path):

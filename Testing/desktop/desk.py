@@ -155,7 +155,9 @@ class Desk:
 
     def choose_row(self, combo, row):
         """Open a drop-down list, and click an entry."""
-        self.click(combo, at=qt.QPoint(combo.width - 10, combo.height // 2))
+        self.click(
+            combo, at=qt.QPoint(combo.width - 10, combo.height // 2) if combo.editable else None
+        )
         self.pause(DOUBLE_CLICK_SECONDS)
         view = combo.view()
         view.scrollTo(entry := view.model().index(row, 0, view.rootIndex()))

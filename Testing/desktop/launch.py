@@ -54,17 +54,21 @@ def run_scenario(slicer, name, folder, screen=FULL_HD, seconds=600, installed=Fa
             status = f"none: it was still running after {seconds} s"
             for each in [*process.children(recursive=True), process]:
                 each.kill()
+    left = _end_jobs_in(folder)
     said, stacks = (each.read_text("utf-8", "replace") for each in (log, stack_file))
     is_clean = status == 0 and finished.exists() and "Traceback (most recent" not in said
     assert is_clean, (
         f"Slicer's exit status is {status}. The end of {log}:\n{said[-5000:]}{stacks[:3000]}"
     )
+    assert not left, f"jobs outlived Slicer: {left}"
 
 
 def run_from_the_manual(slicer, folder, containing, **replaced):
     """Run the command in Docs/slicer.md that has these words, and return its status and output."""
     page = (CHECKOUT / "Docs" / "slicer.md").read_text("utf-8")
-    [command] = [each for each in re.findall("```console\n(.*?)```", page, re.S) if containing in each]
+    [command] = [
+        each for each in re.findall("```console\n(.*?)```", page, re.S) if containing in each
+    ]
     for old, new in replaced.items():
         command = command.replace(old, new)
     for name in ("nodulekit", *MODULES):
@@ -77,6 +81,18 @@ def run_from_the_manual(slicer, folder, containing, **replaced):
         ["bash", "-c", command], env=environment, cwd=folder, capture_output=True, text=True
     )
     return done.returncode, done.stdout + done.stderr
+
+
+def _end_jobs_in(folder):
+    """The jobs that a Slicer started there, and that still ran."""
+    jobs = [
+        each
+        for each in psutil.process_iter(["cwd", "cmdline"])
+        if each.info["cwd"] == str(folder) and "nodulekit.commands.handover" in each.info["cmdline"]
+    ]
+    for job in jobs:
+        job.kill()
+    return jobs
 
 
 def _environment(folder):

@@ -1,5 +1,6 @@
 """Docs/nodule-harmonize.md and Docs/nodule-train.md by mouse, on the files of `cohorts`."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -15,21 +16,27 @@ TINY_GRID = {"architecture": "1", "width": "6 7", "embedding": "none", "initiali
 TINY_GRID |= {"optimizer": "adam", "learning_rate": "0.01", "epochs": "30"}
 
 
-def both_pages(user, is_real):
-    for step in steps(user, is_real):
-        step()
-    assert not user.errors
-
-
-def steps(user, is_real):
+def both_pages(user, is_real, is_short):
     user.type_path(user.ui.studyFolder, user.folder / "study")
     harmonizing = Harmonizing(user, "NoduleHarmonize")
-    yield from (harmonizing.add_nodules, harmonizing.fit, harmonizing.apply)
+    harmonizing.add_nodules()
+    harmonizing.fit()
+    harmonizing.apply()
     training = Training(user, "NoduleTrain")
-    yield from (training.cancel_and_train, training.measure_robustness, training.combine)
-    yield training.compare
-    yield lambda: training.score_one(is_real)
-    yield from (training.score_many, training.reopen_the_scene, training.search, training.study)
+    training.cancel_and_train()
+    training.score_with_the_ready_model(is_real)
+    if not is_short:
+        training.measure_robustness()
+        training.combine()
+        training.compare()
+        training.score_with_facts()
+        training.score_many()
+        training.reopen_the_scene()
+        training.search()
+        training.study()
+        training.vouch_for_a_table()
+        training.quit_during_a_job()
+    assert not user.errors
 
 
 class Reader:
@@ -209,8 +216,8 @@ class Training(Reader):
         assert self.opened_by(ui.compareReportButton).endswith("-compare/report.html")
         assert self.opened_by(ui.compareFiguresButton).endswith("-compare/figures")
 
-    def score_one(self, is_real):
-        user, ui, logic = self.user, self.ui, self.logic
+    def score_with_the_ready_model(self, is_real):
+        user, ui = self.user, self.ui
         user.open_tab(ui.predictTab, ui.tabs)
         self.look("predict-start")
         user.click(ui.drawButton)
@@ -223,8 +230,11 @@ class Training(Reader):
         self.look("score-ready")
         user.click(ui.noduleReportButton, report := self.folder / "nodule.html")
         user.wait_until(lambda: user.opened == [str(report)])
-        user.opened.clear()
 
+    def score_with_facts(self):
+        user, ui, logic = self.user, self.ui, self.logic
+        user.open_tab(ui.predictTab, ui.tabs)
+        assert ui.verdict.visible
         user.click(ui.loadModelButton, self.folder / "study-model" / "model.json")
         assert not ui.verdict.visible
         fields = self.panel.predicting.facts.fields
@@ -234,24 +244,21 @@ class Training(Reader):
         assert not ui.verdict.visible
         user.pick(fields["sex"], "male")
         user.click(ui.scoreButton)
-        self.give_what_is_needed()
+        while ui.neededPanel.visible:
+            self.look("score-needed")
+            user.choose_row(ui.neededCombo, 1)
+            user.click(ui.neededButton)
         self.look("score-facts")
         assert logic.currentScore().score is not None
         assert logic.currentNodule().state.columns["age"] == "71"
-
-    def give_what_is_needed(self):
-        while self.ui.neededPanel.visible:
-            self.look("score-needed")
-            self.user.choose_row(self.ui.neededCombo, 1)
-            self.user.click(self.ui.neededButton)
 
     def score_many(self):
         user, ui, tables = self.user, self.ui, self.panel.predicting.tables.ui
         user.unfold(tables.readingSection)
         self.type_path(tables.joinPath, "facts.csv")
-        self.tick(ui.trustCheck)
         self.run(ui.cohortButton, "scores")
-        assert sum(self.logic.predictionResult().counts.values()) == len(self.cases)
+        counts = self.logic.predictionResult().counts
+        assert counts["malignant"] + counts["benign"] > len(self.cases) / 2
         assert self.table_from(ui.scoresButton).GetNumberOfRows() == len(self.cases)
         assert self.opened_by(ui.scoresFolderButton) == "study-scores"
         assert self.opened_by(ui.validationButton).endswith(".html")
@@ -284,7 +291,10 @@ class Training(Reader):
         user.go_to("NoduleTrain")
         self.look("reopened")
         user.click(ui.readyModelButton)
-        assert ui.modelName.text == "Ready model"
+        assert (ui.modelName.text, user.red.visible) == ("Ready model", True)
+        camera = slicer.app.layoutManager().threeDWidget(0).threeDView().cameraNode().GetCamera()
+        near, far = camera.GetClippingRange()
+        assert near < camera.GetDistance() < far
 
     def search(self):
         user, ui = self.user, self.ui
@@ -320,3 +330,22 @@ class Training(Reader):
         user.choose_row(ui.trainedCombo, 1)
         user.click(ui.useModelButton)
         assert self.logic.model().harmonizer is not None
+
+    def vouch_for_a_table(self):
+        """It does not record its feature settings, and the study's model depends on those."""
+        user, ui, tables = self.user, self.ui, self.panel.predicting.tables.ui
+        plain = shutil.copy(self.folder / "study" / "features.csv", self.folder / "plain.csv")
+        user.click(tables.removeButton)
+        user.click(tables.addFileButton, plain)
+        self.run(ui.cohortButton, "scores-plain")
+        assert not {"benign", "malignant"} & set(self.logic.predictionResult().counts)
+        self.tick(ui.trustCheck)
+        self.run(ui.cohortButton, "scores-vouched")
+        assert {"benign", "malignant"} <= set(self.logic.predictionResult().counts)
+
+    def quit_during_a_job(self):
+        """The test then looks for what is left of it."""
+        self.user.open_tab(self.ui.trainTab, self.ui.tabs)
+        self.user.pick(self.ui.taskCombo, "search")
+        self.user.click(self.ui.trainButton)
+        assert self.panel.jobs.running

@@ -92,17 +92,18 @@ def test_closing_the_scene_side_by_side(run):
     ("is_real", "screen", "theme"), [(False, LAPTOP, DARK), (True, FULL_HD, LIGHT)]
 )
 def test_the_research_pages(run, request, tmp_path, is_real, screen, theme):
-    """Slicer extracts the studies without a window."""
-    studies = [{}]
+    """On real nodules only the main steps run, unless ALL_STEPS is set."""
+    is_short = is_real and not os.environ.get("ALL_STEPS")
     if is_real:
         cohorts.write_real(tmp_path, request.getfixturevalue("real_data"))
-        studies.append({"cases": "second", "study": "second"})
     else:
         cohorts.write_phantoms(tmp_path)
-    for names in studies:
+    second_reader = [{"cases": "second", "study": "second"}] * (is_real and not is_short)
+    for names in ({}, *second_reader):
         status, said = run_from_the_manual(os.environ["SLICER"], tmp_path, "extract", **names)
         assert status == 0, said
-    run("research.both_pages", screen=screen, theme=theme, installed=is_real, is_real=is_real)
+    options = {"screen": screen, "theme": theme, "installed": is_real, "seconds": 1200}
+    run("research.both_pages", is_real=is_real, is_short=is_short, **options)
 
 
 def test_setting_up(run, tmp_path):

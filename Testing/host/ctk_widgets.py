@@ -50,6 +50,7 @@ class ctkCollapsibleButton(QWidget):
 
 
 class ctkCollapsibleGroupBox(QGroupBox):
+    collapsedHeight = stored(int, "collapsedHeight", 14)
     collapsed = stored(bool, "collapsed", False, "_fold")
 
     def _fold(self):

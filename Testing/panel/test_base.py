@@ -16,24 +16,21 @@ def sleeper(monkeypatch):
     monkeypatch.setattr("nodulekit.panel.child.CHILD_MODULE", "Testing.panel.sleeper")
 
 
-def fill_in(host, ui):
-    host.scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", "first")
-    ui.volume.setCurrentNode(host.scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", "second"))
+def fill_in(ui):
     ui.path.currentPath, ui.words.text, ui.flag.checked = "C:\\my study", WORDS, True
     ui.count.value, ui.share.value = 7, 0.123456789012
     choose(ui.method, "screening-paper")
 
 
 def shown(ui):
-    volume = ui.volume.currentNode()
-    texts = (volume and volume.GetName(), ui.path.currentPath, ui.words.text, chosen(ui.method))
+    texts = (ui.path.currentPath, ui.words.text, chosen(ui.method))
     return (*texts, ui.flag.checked, ui.count.value, ui.share.value)
 
 
 def test_closing_resets_the_controls_and_reopening_restores_them(host, probe, tmp_path):
     untouched = shown(probe.ui)
-    fill_in(host, probe.ui)
-    entered = ("second", "C:\\my study", WORDS, "screening-paper", True, 7, 0.123456789012)
+    fill_in(probe.ui)
+    entered = ("C:\\my study", WORDS, "screening-paper", True, 7, 0.123456789012)
     assert shown(probe.ui) == entered
     assert host.scene.Commit(str(tmp_path / "scene.mrml"))
 
@@ -54,14 +51,13 @@ def test_a_long_path_does_not_widen_the_panel(probe):
     assert probe.ui.path.minimumSizeHint.width() < 200
 
 
-def test_a_disabled_button_says_what_is_missing(host, probe):
+def test_a_disabled_button_says_what_is_missing(probe):
     ui = probe.ui
-    fill_in(host, ui)
+    fill_in(ui)
     assert (ui.button.enabled, ui.button.toolTip, ui.hint.visible) == (True, "Runs it.", False)
-    for name in ("second", "first"):
-        host.scene.RemoveNode(host.scene.GetFirstNodeByName(name))
+    ui.words.text = ""
     assert not ui.button.enabled
-    assert ui.button.toolTip == ui.hint.text == "Pick a volume."
+    assert ui.button.toolTip == ui.hint.text == "Type a word."
 
 
 @pytest.mark.parametrize(
@@ -71,7 +67,7 @@ def test_a_disabled_button_says_what_is_missing(host, probe):
         (InputError("a.csv lacks a label"), "a.csv lacks a label."),
         (
             InputError("use `join=` or `mode='separate'`"),
-            "Use “Labels or facts” or “Mode: Separate”.",
+            "Use “Labels or facts” or “Correction: Separate”.",
         ),
         (KeyError("x"), "Something unexpected went wrong: 'x'. Please report the details."),
     ],
@@ -115,7 +111,7 @@ def is_alive(process_id):
 @pytest.mark.skipif(sys.platform == "win32", reason="looks for processes with ps")
 @pytest.mark.parametrize("ending", ["cancel", "quit"])
 def test_a_job_shows_the_time_left_and_ends_with_its_workers(host, probe, tmp_path, ending):
-    fill_in(host, probe.ui)
+    fill_in(probe.ui)
     probe.run_job("Counting", Job("hang", {"out": tmp_path / "ids"}, pytest.fail))
     assert probe.ui.button.toolTip == "Wait for the running job, or cancel it."
     host.wait_until(lambda: "minutes left" in probe.jobs.progress.text)

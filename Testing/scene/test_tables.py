@@ -105,8 +105,11 @@ def test_tables_and_charts_get_room_and_give_the_users_layout_back(scene):
     views.show_table(table)
     assert layout.GetViewArrangement() == layout.SlicerLayoutFourUpTableView
     assert scene.GetFirstNodeByClass("vtkMRMLTableViewNode").GetTableNodeID() == table.GetID()
-    views.close_charts_and_tables(scene)
+    assert layout.GetMaximizedViewNode(0).GetTableNodeID() == table.GetID()
+    chart.SetNodeReferenceID("Table", table.GetID())
+    views.remove_results(chart, "Table")
     assert layout.GetViewArrangement() == layout.SlicerLayoutFourUpView
+    assert not layout.GetNumberOfMaximizedViewNodes()
 
     views.show_chart(chart)
     layout.SetViewArrangement(layout.SlicerLayoutOneUpRedSliceView)

@@ -22,13 +22,14 @@ from nodulekit.harmonization.groups import (
 )
 from nodulekit.harmonization.harmonizer import Harmonizer
 from nodulekit.harmonization.missing import feature_rows
-from nodulekit.harmonization.nested import best_order, try_orders
+from nodulekit.harmonization.nested import try_orders
 from nodulekit.harmonization.protocols import (
     MIN_SCANS,
     Mask,
     level_codes,
     protocols_of,
     rare_protocol_rows,
+    rare_reference_error,
     reference_protocols,
     require_known,
 )
@@ -217,10 +218,7 @@ def _fit_chain(
     references = {}
     for column, name in reference_protocols(settings).items():
         if name not in levels[column]:
-            raise InputError(
-                f"the reference {column} {name} does not have the {MIN_SCANS} scans that a fit "
-                f"needs; choose from {', '.join(levels[column])}"
-            )
+            raise rare_reference_error(column, name, levels[column])
         references[column] = levels[column].index(name)
     designs = [
         Design(column, codes[column], terms, cells, references.get(column))
@@ -229,7 +227,7 @@ def _fit_chain(
     ]
     orders = list(try_orders(cells, designs, fitter))
     protocols = {column: levels[column] for column in settings.batch}
-    chain = Chain(protocols, covariates, best_order(orders).steps)
+    chain = Chain(protocols, covariates, min(orders, key=lambda each: each.dependent_pairs).steps)
     return chain, {tuple(order.steps): order.dependent_pairs for order in orders}
 
 

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nodulekit.errors import InputError
-from nodulekit.features.frames import slices_for, standard_rows
-from nodulekit.features.frames import texts as texts
+from nodulekit.features.frames import slices_for, standard_rows, texts
 from nodulekit.features.names import is_feature_name
 from nodulekit.features.table import FeatureTable
 

@@ -27,10 +27,8 @@ class Block:
 def feature_rows(table: FeatureTable, names: tuple[str, ...], slices: bool) -> tuple[Floats, Any]:
     """The values to harmonize, and for each of their rows its row in the table."""
     if not slices:
-        values, owner = (
-            table.values if names == table.names else table.matrix(names),
-            np.arange(len(table)),
-        )
+        values = table.values if names == table.names else table.matrix(names)
+        owner = np.arange(len(table))
     elif table.slices is None:
         raise InputError(f"{table.source} has no slice features; give a study folder")
     else:

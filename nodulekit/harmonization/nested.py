@@ -1,6 +1,5 @@
 """Optimized permutation nested ComBat (Horng et al., 2022): a step a column, in the best order."""
 
-import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -35,8 +34,3 @@ def try_orders(cells: Cells, designs: Sequence[Design], fit_step: StepFitter) ->
             yield from extend(adjusted, steps | {design.column: step})
 
     return extend(Adjusted.raw(cells), {})
-
-
-def best_order(orders: Sequence[Order]) -> Order:
-    """The first of those with the fewest dependent pairs."""
-    return min(orders, key=operator.attrgetter("dependent_pairs"))

@@ -42,9 +42,7 @@ def plain_word(text: str) -> str:
 
 
 def protocols_of(table: FeatureTable, column: str, settings: HarmonizationSettings) -> Texts:
-    cuts = dict(settings.cut_points).get(column)
-    if cuts is None:
-        return map_cells(table.column(column), lambda text: protocol_name(column, text))
+    cuts = dict(settings.cut_points).get(column, ())
     return map_cells(table.column(column), lambda text: _interval(column, text, cuts))
 
 
@@ -80,12 +78,14 @@ def numbers_of(cells: Texts) -> Floats:
 def reference_protocols(settings: HarmonizationSettings) -> dict[str, str]:
     """For a column with cut points, any number inside an interval names it."""
     cuts = dict(settings.cut_points)
-    return {
-        column: _interval(column, text, cuts[column])
-        if column in cuts
-        else protocol_name(column, text)
-        for column, text in settings.reference
-    }
+    return {name: _interval(name, text, cuts.get(name, ())) for name, text in settings.reference}
+
+
+def rare_reference_error(column: str, name: str, known: Sequence[str]) -> InputError:
+    return InputError(
+        f"the reference {column} {name} does not have the {MIN_SCANS} scans that a fit needs; "
+        f"choose from {', '.join(known)}"
+    )
 
 
 def map_cells(cells: Texts, convert: Callable[[str], str]) -> Texts:
@@ -155,8 +155,8 @@ def require_known(protocols: Mapping[str, Texts], source: str) -> None:
     ]
     if listed:
         raise InputError(
-            f"{source}: {'; '.join(listed)}. Fill the values in (in the table, or with "
-            "harmonize with `fill=`), or treat unknown as a protocol with `accept_unknown=True`."
+            f"{source}: {'; '.join(listed)}. Fill in the values, or treat unknown as a protocol "
+            "with `accept_unknown=True`. The harmonize command fills them in with `fill=`."
         )
 
 
@@ -188,8 +188,8 @@ def _interval(column: str, text: str, cuts: Sequence[float]) -> str:
     """A value on a cut point belongs to the interval below it."""
     name = protocol_name(column, text)
     number = as_number(name)
-    if number is None:
-        # Left as it is, so that one odd cell is a rare or unseen protocol and stops nothing else.
+    # A word is left as it is, so that one odd cell is a rare protocol and stops nothing else.
+    if number is None or not cuts:
         return name
     middle = [f"over {low:g} up to {high:g}" for low, high in itertools.pairwise(cuts)]
     return [f"up to {cuts[0]:g}", *middle, f"over {cuts[-1]:g}"][bisect.bisect_left(cuts, number)]

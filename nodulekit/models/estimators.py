@@ -19,6 +19,7 @@ from sklearn.utils.validation import (
 )
 
 from nodulekit.errors import InputError
+from nodulekit.features.frames import texts
 from nodulekit.features.table import LABELS, FeatureTable, SliceTable
 from nodulekit.harmonization.frames import (
     Column,
@@ -26,7 +27,6 @@ from nodulekit.harmonization.frames import (
     as_table,
     column_name,
     feature_columns,
-    texts,
 )
 from nodulekit.imaging.volume import Floats
 from nodulekit.models.fitting import fit_models

@@ -25,7 +25,7 @@ from nodulekit.panel.packages import packages_for
 from nodulekit.panel.waiting import IS_MID_ACTION, Background, one_shot_timer, staying_alive
 from nodulekit.scene.commands import Job
 from nodulekit.scene.state import release_active_markup
-from nodulekit.scene.views import close_charts_and_tables, redraw_charts
+from nodulekit.scene.views import close_charts_and_tables, redraw_after_loading
 
 LAYOUT_MS = 50
 
@@ -69,16 +69,17 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.jobs = JobBar(self.ui.jobsHolder, self.update)
         self._bodies = [each for each in vars(self.ui).values() if each.inherits("QScrollArea")]
         self._soon, self._scroll_timer = one_shot_timer(self.update), one_shot_timer(self._scroll)
-        self._charts_timer = one_shot_timer(lambda: redraw_charts(slicer.mrmlScene))
+        self._views_timer = one_shot_timer(lambda: redraw_after_loading(slicer.mrmlScene))
         self.build()
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.NodeRemovedEvent, self.update_soon)
-        self.addObserver(scene, scene.EndBatchProcessEvent, lambda *_: self._charts_timer.start(0))
+        self.addObserver(scene, scene.EndBatchProcessEvent, lambda *_: self._views_timer.start(0))
         self.addObserver(scene, scene.StartCloseEvent, self._on_scene_closing)
         self.addObserver(scene, scene.StartImportEvent, self._let_go)
         self.addObserver(scene, scene.EndCloseEvent, self._take_hold)
         self.addObserver(scene, scene.EndImportEvent, self._take_hold)
         self._take_hold()
+        self._views_timer.start(0)
         # After Reload the module is on screen already, and Slicer does not enter it again.
         if self.parent.inherits("qSlicerScriptedLoadableModuleWidget") and self.parent.isEntered:
             self.enter()
@@ -95,7 +96,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
             # Otherwise the field, and with it the panel, cannot be narrower than its path.
             if control.inherits("ctkPathLineEdit"):
                 control.minimumContentsLength = 10
-            if control.inherits("QCheckBox"):
+            if control.inherits("QCheckBox") or control.inherits("QTableWidget"):
                 control.styleSheet = EMPTY_TICK_BOX
         return controls
 
@@ -110,7 +111,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self._let_go()
         self.jobs.cancel()
         self.removeObservers()
-        for timer in (self._soon, self._scroll_timer, self._charts_timer):
+        for timer in (self._soon, self._scroll_timer, self._views_timer):
             timer.stop()
         for background in self._backgrounds:
             background.drop()

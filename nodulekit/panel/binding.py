@@ -24,13 +24,7 @@ def _property(name: str, signal: str, parse: Callable[[str], Any] = str) -> Kind
     )
 
 
-NODE_SELECTOR = Kind(
-    "currentNodeChanged(vtkMRMLNode*)",
-    lambda selector: selector.currentNodeID,
-    lambda selector, node_id: selector.setCurrentNodeID(node_id),
-)
 KINDS = {
-    "qMRMLNodeComboBox": NODE_SELECTOR,
     "ctkPathLineEdit": _property("currentPath", "currentPathChanged(QString)"),
     "QLineEdit": _property("text", "textChanged(QString)"),
     "QAbstractButton": _property("checked", "toggled(bool)", lambda text: text == "True"),
@@ -42,10 +36,7 @@ KINDS = {
 
 
 class Binding:
-    """A node selector is stored as a node reference, and any other control as a text parameter.
-
-    Until the user changes it, the entry is absent and the control shows what it did when bound.
-    """
+    """Until the user changes it, the entry is absent, and the control keeps its first value."""
 
     def __init__(self, control: Any, name: str) -> None:
         self.control, self.name = control, name
@@ -53,19 +44,11 @@ class Binding:
         self._default = self.kind.read(control)
 
     def store(self, parameters: Any) -> None:
-        value = self.kind.read(self.control)
-        if self.kind is NODE_SELECTOR:
-            parameters.SetNodeReferenceID(self.name, value or None)
-        else:
-            parameters.SetParameter(self.name, value)
+        parameters.SetParameter(self.name, self.kind.read(self.control))
 
     def restore(self, parameters: Any) -> None:
-        if self.kind is NODE_SELECTOR:
-            value = parameters.GetNodeReferenceID(self.name) or ""
-        elif parameters.HasParameter(self.name):
-            value = parameters.GetParameter(self.name)
-        else:
-            value = self._default
+        is_stored = parameters.HasParameter(self.name)
+        value = parameters.GetParameter(self.name) if is_stored else self._default
         # Writing an equal text would move the cursor of someone who is typing.
         if value != self.kind.read(self.control):
             self.kind.write(self.control, value)

@@ -50,10 +50,15 @@ def chosen_pairs(combo: Any) -> dict[str, str]:
     return {column: value} if column else {}
 
 
-def typed_words(edit: Any, are_numbers: bool = False) -> list[str]:
-    """A typed list. Names may hold spaces, and numbers a decimal comma."""
-    words = re.split(r",?\s+|;" if are_numbers else "[,;]", edit.text.strip(" ,;"))
-    return [word.strip() for word in words if word.strip()]
+def typed_words(edit: Any) -> list[str]:
+    """A typed list of names, which may hold spaces."""
+    return [word.strip() for word in re.split("[,;]", edit.text) if word.strip()]
+
+
+def typed_decimals(edit: Any) -> list[str]:
+    """A comma between digits is a decimal comma, unless that word has a point or more commas."""
+    text = re.sub(r"(?<![\d.,])(\d+),(\d+)(?![\d.]|,\d)", r"\1.\2", edit.text)
+    return re.findall(r"[^\s,;]+", text)
 
 
 def fill_methods(combo: Any, presets: Sequence[str] = PAPER_PRESETS) -> None:

@@ -55,6 +55,14 @@ def fill_grid(grid: Any, rows: Sequence[Sequence[str]], most_rows: int = 8) -> N
     grid.visible = bool(rows)
 
 
+def show_ticks(grid: Any, ticks: Sequence[bool]) -> None:
+    """Give each row a tick box, without signals."""
+    blocked = grid.blockSignals(True)
+    for row, is_ticked in enumerate(ticks):
+        grid.item(row, 0).setCheckState(qt.Qt.Checked if is_ticked else qt.Qt.Unchecked)
+    grid.blockSignals(blocked)
+
+
 def stretch_column(grid: Any, stretched: int) -> None:
     """That column takes the room that the others' contents leave."""
     header = grid.horizontalHeader()

@@ -19,10 +19,11 @@ from nodulekit.panel.choices import (
     fill_choices,
     fill_combat_engines,
     fill_pairs,
+    typed_decimals,
     typed_words,
 )
 from nodulekit.panel.dialogs import for_panel
-from nodulekit.panel.display import EMPTY_TICK_BOX, fill_grid, say, stretch_column
+from nodulekit.panel.display import fill_grid, say, show_ticks, stretch_column
 from nodulekit.panel.tables_part import TablesPart
 from nodulekit.scene import protocols
 from nodulekit.scene.protocols import Protocols, column_title
@@ -45,11 +46,10 @@ class ProtocolsPart:
         self.problem, self.as_paper, self.runs_every_mode = "", False, False
         self.surveyed: dict[str, Protocols] = {}
         self._read_for: object = None
+        self._gaps: list[str] = []
         self._surveying = panel.background()
-        self._fill_corrections()
         fill_combat_engines(ui.engineCombo)
         stretch_column(ui.protocolGrid, 1)
-        ui.protocolGrid.styleSheet = EMPTY_TICK_BOX
         for control in (
             *(ui.modeCombo, ui.groupCombo, ui.covariatesEdit, ui.referenceCombo),
             *(ui.cutCombo, ui.cutEdit, ui.engineCombo, ui.unknownCheck),
@@ -140,16 +140,15 @@ class ProtocolsPart:
         ui, ticked = self.ui, self.ticked()
         ui.engineLabel.visible = ui.engineCombo.visible = self.uses_combat
         fill_grid(ui.protocolGrid, [_row(each) for each in self.surveyed.values()], most_rows=10)
-        blocked = ui.protocolGrid.blockSignals(True)
-        for row, column in enumerate(self.surveyed):
-            state = qt.Qt.Checked if column in ticked else qt.Qt.Unchecked
-            ui.protocolGrid.item(row, 0).setCheckState(state)
-        ui.protocolGrid.blockSignals(blocked)
+        show_ticks(ui.protocolGrid, [column in ticked for column in self.surveyed])
 
-        # The ticked columns come first, since they are the ones that hold a fit up.
+        # The row opens on a ticked column, since those are the ones that hold a fit up.
         gaps = [column for column, each in self.surveyed.items() if each.unknown]
         gaps.sort(key=lambda column: (column not in ticked, not self.surveyed[column].known))
         ui.fillPanel.visible = ui.unknownCheck.visible = bool(gaps)
+        if gaps != self._gaps:
+            self._gaps = gaps
+            ui.fillColumnCombo.clear()
         fill_choices(ui.fillColumnCombo, {column: column_title(column) for column in gaps})
         if column := chosen(ui.fillColumnCombo):
             values = ["no", "yes"] if column == "contrast" else self.surveyed[column].known
@@ -194,8 +193,6 @@ class ProtocolsPart:
         ticked = [each for each in ticked if each != column]
         if self.ui.protocolGrid.item(row, 0).checkState() == qt.Qt.Checked:
             ticked.append(column)
-            # The row for filling in then opens on this column.
-            self.ui.fillColumnCombo.clear()
         self.set_ticked(ticked)
 
     def _fills(self) -> tuple[Fill, ...]:
@@ -216,7 +213,7 @@ class ProtocolsPart:
         ui.fillValueCombo.clearEditText()
 
     def _cut_points(self) -> dict[str, list[float]]:
-        numbers = [as_number(word) for word in typed_words(self.ui.cutEdit, are_numbers=True)]
+        numbers = [as_number(word) for word in typed_decimals(self.ui.cutEdit)]
         if None in numbers:
             raise InputError(_("Write the cut points as numbers, such as 1.25 2.5."))
         cuts = sorted({number for number in numbers if number is not None})

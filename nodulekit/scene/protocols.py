@@ -9,7 +9,13 @@ from typing import TypeVar
 import numpy as np
 
 from nodulekit.features.findings.findings import Findings
-from nodulekit.features.roles import CONFIRMED, ID_COLUMNS, ROW_KEY, SOURCE_COLUMNS
+from nodulekit.features.roles import (
+    CLINICAL_COLUMNS,
+    CONFIRMED,
+    ID_COLUMNS,
+    ROW_KEY,
+    SOURCE_COLUMNS,
+)
 from nodulekit.features.table import FeatureTable
 from nodulekit.harmonization.dependence import Dependence, measure_dependence
 from nodulekit.harmonization.protocols import MIN_SCANS, UNKNOWN, as_number, protocol_counts
@@ -25,12 +31,9 @@ NOT_FOR_GROUPING = {
     *("review", "faults", "missing", "skipped_slices", "pixel_mm", "slice_spacing_mm"),
     *(each.name for each in dataclasses.fields(Measurements) if each.type is float),
 }
-ABOUT_THE_NODULE = (
-    "stage",
-    "nodule_type",
-    "outline_source",
-    "touches_scan_edge",
-    CONFIRMED,
+NO_PROTOCOLS = (
+    *("stage", "nodule_type", "outline_source", "touches_scan_edge", CONFIRMED),
+    *CLINICAL_COLUMNS,
     *(each.name for each in dataclasses.fields(Findings)),
 )
 COLUMN_TITLES = {
@@ -111,7 +114,7 @@ def survey(
     table: FeatureTable, group: str | None, cut_points: Mapping[str, Sequence[float]]
 ) -> dict[str, Protocols]:
     """The acquisition columns, then any of the user's own that may name a site or protocol."""
-    others = (*ACQUISITION_COLUMNS, *ABOUT_THE_NODULE, "scan_quality_rule", group)
+    others = (*ACQUISITION_COLUMNS, *NO_PROTOCOLS, "scan_quality_rule", group)
     own = [n for n, values in grouping_columns(table).items() if n not in others and values[1:]]
     columns = [name for name in ACQUISITION_COLUMNS if name in table.columns] + own
     settings = {column: _one_column(column, group, cut_points) for column in columns}

@@ -8,7 +8,7 @@ import slicer
 import vtk
 
 from nodulekit.imaging.volume import UNIT_CORNERS, Floats
-from nodulekit.scene.state import PART, PREVIEW, nodes_of, referenced_node
+from nodulekit.scene.state import PART, PREVIEW, nodes_of, referenced_node, remove_referenced
 from nodulekit.scene.tables import write_rows_to_node
 
 LUNG_WINDOW_HU, LUNG_LEVEL_HU = 1500.0, -600.0
@@ -19,13 +19,17 @@ COMPARED = "nodulekit.compared"
 """Marks a slice view that shows another scan than the current one, and follows its twin."""
 LEAST_FIELD_MM, FIELD_IN_DIAMETERS, FIELD_3D_IN_DIAMETERS = 50.0, 2.5, 2.2
 BAR_NAMES = "nodulekit.barNames"
+TABLE_VIEW = "vtkMRMLTableViewNode"
 MOST_CELLS_SHOWN = 15_000
 _watched_views: set[Any] = set()
 
 
 def show_table(table: Any) -> None:
-    if view := _open_view(table.GetScene(), "vtkMRMLTableViewNode"):
+    """It gets all the room, as Slicer's layouts leave a table only a few rows."""
+    if view := _open_view(scene := table.GetScene(), TABLE_VIEW):
         view.SetTableNodeID(_shortened(table).GetID())
+        for layout in nodes_of(scene, "vtkMRMLLayoutNode"):
+            layout.AddMaximizedViewNode(view)
 
 
 def _shortened(table: Any) -> Any:
@@ -50,8 +54,11 @@ def show_chart(chart: Any) -> None:
     _adjust_plot_views()
 
 
-def redraw_charts(scene: Any) -> None:
-    """While a scene loads, the plot view's controller can take a series out of its chart."""
+def redraw_after_loading(scene: Any) -> None:
+    # A loaded camera keeps the former one's clipping range, which hides a nodule close to it.
+    for camera in nodes_of(scene, "vtkMRMLCameraNode"):
+        camera.ResetClippingRange()
+    # While a scene loads, the plot view's controller can take a series out of its chart.
     for chart in nodes_of(scene, "vtkMRMLPlotChartNode"):
         parts = range(chart.GetNumberOfNodeReferences(PART))
         series_ids = [chart.GetNthNodeReferenceID(PART, index) for index in parts]
@@ -90,8 +97,16 @@ def close_charts_and_tables(scene: Any) -> None:
     """Go back to the layout that they displaced, unless the user has chosen another since."""
     layout = scene.GetFirstNodeByClass("vtkMRMLLayoutNode")
     if layout is not None:
+        layout.RemoveMaximizedViewNode(scene.GetFirstNodeByClass(TABLE_VIEW))
         layout.SetViewArrangement(_users_arrangement(layout))
         layout.RemoveAttribute(LAYOUT_BEFORE)
+
+
+def remove_results(owner: Any, *roles: str) -> None:
+    """Remove these charts and tables. A view that stayed open would show another in their place."""
+    if any(map(owner.GetNodeReference, roles)):
+        close_charts_and_tables(owner.GetScene())
+    remove_referenced(owner, *roles)
 
 
 def slice_views(scene: Any, compared: bool = False) -> list[Any]:
@@ -210,7 +225,8 @@ def _open_view(scene: Any, view_class: str) -> Any:
     # The application makes the view's node when the layout changes, so that comes first.
     if layout := scene.GetFirstNodeByClass("vtkMRMLLayoutNode"):
         before, ours = _users_arrangement(layout), layout.SlicerLayoutOneUpPlotView
-        if view_class == "vtkMRMLTableViewNode":
+        layout.RemoveAllMaximizedViewNodes()
+        if view_class == TABLE_VIEW:
             ours = slicer.vtkSlicerTablesLogic.GetLayoutWithTable(before)
         layout.SetViewArrangement(ours)
         layout.SetAttribute(LAYOUT_BEFORE, f"{before} {ours}")

@@ -25,9 +25,9 @@ class ProbeWidget(Panel):
     def build(self):
         self.logic = ProbeLogic()
         fill_methods(self.ui.method)
-        for name in ("volume", "path", "words", "flag", "count", "share", "method"):
+        for name in ("path", "words", "flag", "count", "share", "method"):
             self.bind(getattr(self.ui, name), name)
 
     def refresh(self):
-        missing = "" if self.ui.volume.currentNode() else "Pick a volume."
+        missing = "" if self.ui.words.text else "Type a word."
         self.require(self.ui.button, missing or self.busy(), self.ui.hint)

@@ -119,6 +119,4 @@ def sizes_of(table: FeatureTable, column: str | None) -> Floats:
     if column in table.names:
         return np.where(np.isfinite(sizes := table.numbers(str(column))), sizes, np.nan)
     alike = (name for name in table.columns if column and column_key(name) == column_key(column))
-    return (
-        numbers_of(table.cells(name)) if (name := next(alike, "")) else np.full(len(table), np.nan)
-    )
+    return numbers_of(table.cells(next(alike, "")))

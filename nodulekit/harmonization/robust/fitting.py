@@ -8,7 +8,7 @@ import numpy as np
 from nodulekit.errors import InputError
 from nodulekit.features.table import Texts
 from nodulekit.harmonization.covariates import Covariate
-from nodulekit.harmonization.protocols import MIN_SCANS, reference_protocols
+from nodulekit.harmonization.protocols import MIN_SCANS, rare_reference_error, reference_protocols
 from nodulekit.harmonization.robust.columns import BatchColumn
 from nodulekit.harmonization.robust.correction import Baseline, Correction, Scans
 from nodulekit.harmonization.robust.effects import (
@@ -124,10 +124,7 @@ def _reference(
     """The protocols that were named, and otherwise those of the commonest kind of scan."""
     for column, name in named.items():
         if not columns[column].knows(np.array([name]))[0]:
-            raise InputError(
-                f"the reference {column} {name} does not have the {MIN_SCANS} scans that a fit "
-                f"needs; choose from {', '.join(columns[column].protocols)}"
-            )
+            raise rare_reference_error(column, name, columns[column].protocols)
     nearest = [
         np.take(batch.protocols, batch.weights(cells[column]).argmax(axis=1)).tolist()
         for column, batch in columns.items()
