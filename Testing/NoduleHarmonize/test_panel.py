@@ -84,6 +84,15 @@ def test_protocols_show_before_any_fit_and_gaps_must_be_filled(host, panel):
     assert "cut points as numbers" in panel.ui.harmonizeHint.text
 
 
+def test_the_row_for_filling_in_opens_on_the_column_that_holds_the_fit_up(host, panel, tmp_path):
+    panel.tables.set_sources([saved(sites(kernel=np.full(COUNT, "")), tmp_path / "no kernel")])
+    ui = panel.protocols.ui
+    fill_contrast(host, panel)
+    assert ui.fillColumnCombo.currentText == "Kernel"
+    host.click(ui.undoButton)
+    assert ui.fillColumnCombo.currentText == "Contrast"
+
+
 def test_a_filled_in_value_reaches_training_but_never_another_study(host, panel, tmp_path):
     host.run_jobs_here()
     fill_contrast(host, panel)
