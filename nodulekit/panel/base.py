@@ -96,7 +96,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
             # Otherwise the field, and with it the panel, cannot be narrower than its path.
             if control.inherits("ctkPathLineEdit"):
                 control.minimumContentsLength = 10
-            if control.inherits("QCheckBox") or control.inherits("QTableWidget"):
+            if control.inherits("QCheckBox"):
                 control.styleSheet = EMPTY_TICK_BOX
         return controls
 

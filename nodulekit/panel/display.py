@@ -57,6 +57,7 @@ def fill_grid(grid: Any, rows: Sequence[Sequence[str]], most_rows: int = 8) -> N
 
 def show_ticks(grid: Any, ticks: Sequence[bool]) -> None:
     """Give each row a tick box, without signals."""
+    grid.styleSheet = EMPTY_TICK_BOX
     blocked = grid.blockSignals(True)
     for row, is_ticked in enumerate(ticks):
         grid.item(row, 0).setCheckState(qt.Qt.Checked if is_ticked else qt.Qt.Unchecked)
