@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nodulekit.cohort.discovery.folders import (
-    Finding,
     FoundNodule,
     FoundScan,
     LeftOut,
@@ -71,7 +70,11 @@ def discover(
         raise InputError(f"{out} must be a .csv file, such as cases.csv")
     reasons_file = out.with_name(f"{out.stem}-left-out.csv")
     outputs = Outputs([out, reasons_file], "discover", overwrite)
-    findings = _findings(folder, workers, progress)
+    places = places_to_examine(folder)
+    by_place = results_in_order(
+        examine, places, workers, None, progress, SECONDS_A_FILE, lambda *crash: [LeftOut(*crash)]
+    )
+    findings = [each for found in by_place for each in found]
     scans = [each for each in findings if isinstance(each, FoundScan)]
     index = ScanIndex(scans, folder)
     pairs = [(index.pair(each), each) for each in findings if isinstance(each, FoundNodule)]
@@ -108,14 +111,6 @@ def discover(
         unconfirmed=sum(patient.endswith(UNCONFIRMED) for _, patient in ids),
         without_patient=sum(not patient for _, patient in ids) - unpaired,
     )
-
-
-def _findings(folder: Path, workers: Workers | None, progress: Progress) -> list[Finding]:
-    places = places_to_examine(folder)
-    found = results_in_order(
-        examine, places, workers, None, progress, SECONDS_A_FILE, lambda *crash: [LeftOut(*crash)]
-    )
-    return [finding for findings in found for finding in findings]
 
 
 def _rows(pairs: Sequence[tuple[Pairing, FoundNodule]]) -> Iterator[_Row]:

@@ -3,8 +3,8 @@
 The cells are those that the csv module gives. A text in which the two might differ, or whose rows
 need a message, is left to that module.
 
-No library that Slicer bundles is as fast. On 7,000 rows of 107 features, `numpy.loadtxt` needs
-250 ms for the numbers alone and the csv module with `float` 600 ms; this reader needs 90 ms.
+No library that Slicer bundles is as fast. On 7,000 rows of 107 features, `numpy.loadtxt` takes
+twice as long for the numbers alone, and the csv module with `float` six times as long.
 """
 
 import itertools
