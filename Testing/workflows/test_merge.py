@@ -64,6 +64,13 @@ def test_studies_of_one_name_get_prefixes_of_their_own(study_of, tmp_path, toget
         assert merge(again, out, prefix_ids=True).added == 0
 
 
+def test_a_nodule_that_two_studies_give_to_different_patients_is_named(study_of, tmp_path, capsys):
+    one, two = study_of("one", "ab"), study_of("two", "c")
+    assert merge([one, two], tmp_path / "plain").twins == ()
+    assert main(["merge", str(two), "--out", str(one), "--prefix-ids"]) == 0
+    assert "two patient ids: two_c." in capsys.readouterr().err
+
+
 def test_different_settings_are_named(study_of, tmp_path):
     studies = [study_of("one", "a"), study_of("two", "b", "--voxel-size", 2)]
     with pytest.raises(InputError, match=r"features.voxel_mm \(1.0 and 2.0\)"):

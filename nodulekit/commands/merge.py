@@ -1,6 +1,7 @@
 """nodulekit merge: several studies into one."""
 
 from nodulekit.cohort.store.tables import FAILURES_FILE
+from nodulekit.cohort.tables.columns import first_few
 from nodulekit.commands.options.common import out
 from nodulekit.commands.options.reading import Options, inputs, switch
 from nodulekit.commands.result import Result
@@ -25,4 +26,8 @@ def run(options: Options, progress: Progress) -> Result:
         notes.append(f"{summary.repeated} were the same in several studies, and are kept once.")
     if summary.failed:
         notes.append(f"{summary.failed} cases have no result; see {summary.study / FAILURES_FILE}")
-    return Result(notes=tuple(notes))
+    warning = (
+        f"The same nodule has two patient ids: {first_few(summary.twins)}. "
+        "Give each such patient one id, or remove one of the two cases."
+    )
+    return Result(notes=tuple(notes), warnings=(warning,) if summary.twins else ())

@@ -21,13 +21,17 @@ _EDITED = "its outline was edited; run extract on the study"
 
 @dataclass(frozen=True)
 class MergeSummary:
-    """`repeated` counts cases that were the same in several studies, and are kept once."""
+    """`repeated` counts cases that were the same in several studies, and are kept once.
+
+    `twins` are cases whose very voxels another of the studies has under another patient id.
+    """
 
     study: Path
     cases: int
     added: int
     repeated: int
     failed: int
+    twins: tuple[str, ...]
 
 
 def merge(
@@ -47,7 +51,7 @@ def merge(
     prefixes = _prefixes(sources, target) if prefix_ids else dict.fromkeys(sources, "")
     everything = {target: "", **prefixes}
     settings = _shared_settings(list(everything))
-    chosen, repeated = _choose_cases(everything)
+    chosen, repeated, twins = _choose_cases(everything)
     to_copy = sum(study is not target for study in chosen.values())
     with target.store.locked():
         target.store.adopt_settings(settings)
@@ -59,7 +63,8 @@ def merge(
                 _copy_case(record, study, target)
                 progress(done := done + 1, to_copy)
     layout = target.publish(contact_sheet=True)
-    return MergeSummary(target.folder, len(layout.case_ids), done, repeated, len(layout.failures))
+    cases, failed = len(layout.case_ids), len(layout.failures)
+    return MergeSummary(target.folder, cases, done, repeated, failed, tuple(sorted(twins)))
 
 
 def _prefixes(sources: Sequence[Study], target: Study) -> dict[Study, str]:
@@ -109,12 +114,13 @@ def _shared_settings(studies: Sequence[Study]) -> ExtractionSettings:
     return wanted
 
 
-def _choose_cases(prefixes: dict[Study, str]) -> tuple[dict[str, Study], int]:
+def _choose_cases(prefixes: dict[Study, str]) -> tuple[dict[str, Study], int, list[str]]:
     """The study to take each case from. A case that only failed gives way to one that did not."""
     chosen: dict[str, Study] = {}
     seen: dict[str, dict[str, object]] = {}
     without_outline: set[str] = set()
-    conflicts, repeated = [], 0
+    owners: dict[str, tuple[Study, str]] = {}
+    conflicts, twins, repeated = [], [], 0
     for study, prefix in prefixes.items():
         for record in _records(study, prefix):
             case_id = record.case_id
@@ -126,6 +132,9 @@ def _choose_cases(prefixes: dict[Study, str]) -> tuple[dict[str, Study], int]:
             facts |= {"features": hash(record.values.features), **record.overruled}
             if case_id not in seen:
                 chosen[case_id], seen[case_id] = study, facts
+                voxels = record.fingerprint.voxels if record.fingerprint else case_id
+                first, patient = owners.setdefault(voxels, (study, record.patient_id))
+                twins += [case_id] * (first is not study and patient != record.patient_id)
                 # A merge that was killed can leave a record whose outline has not arrived.
                 if not study.store.mask_digest(record):
                     without_outline.add(case_id)
@@ -143,7 +152,7 @@ def _choose_cases(prefixes: dict[Study, str]) -> tuple[dict[str, Study], int]:
             f"one id stands for different cases: {first_few(sorted(conflicts), 20)}. Make the two "
             "cases equal, or remove one. If they are different patients, use `prefix_ids=True`."
         )
-    return chosen, repeated
+    return chosen, repeated, twins
 
 
 def _copy_case(record: Record, source: Study, target: Study) -> None:
