@@ -138,6 +138,7 @@ def test_a_copy_without_changes_has_the_features_of_the_study_with_its_settings(
     assert found == pytest.approx(expected, rel=1e-9, nan_ok=True)
 
 
+@pytest.mark.usefixtures("undrawn_figures")
 def test_readers_are_matched_by_their_nodules_and_not_by_swapped_ids(readers, tmp_path):
     assert nodulekit("robustness", *readers, "--plot", VOLUME, "--out", tmp_path) == 0
     ann, bob = (read_feature_table(each).numbers(VOLUME)[:4] for each in readers)
@@ -182,6 +183,7 @@ def test_rows_are_never_paired_by_their_order(tmp_path):
         api.robustness(tmp_path / "0.csv", tmp_path / "1.csv")
 
 
+@pytest.mark.usefixtures("undrawn_figures")
 def test_a_lost_scan_fails_alone_and_changes_no_other_nodule(readers, tmp_path):
     folder = shutil.copytree(readers[0].parent, tmp_path / "copy")
     cases = pd.read_csv(folder / "ann.csv")
@@ -244,6 +246,7 @@ def test_a_bland_altman_plot_of_one_value_states_no_limits(tmp_path):
     assert not re.search(r"\bnan\b", plot)
 
 
+@pytest.mark.usefixtures("undrawn_figures")
 def test_train_leaves_out_what_its_training_readers_disagree_on(tmp_path):
     table = risk_table(60, 4)
     is_test = np.arange(60) >= 40

@@ -140,6 +140,7 @@ def test_noise_is_at_chance_and_differs_from_other_noise_in_one_of_twenty():
     assert np.mean(differs) < 0.13
 
 
+@pytest.mark.usefixtures("undrawn_figures")
 def test_trainings_and_predictions_bring_their_labels_baselines_and_cautions(tmp_path):
     rows = pd.read_csv(saved(risk_table(COUNT, 3), tmp_path / "rows.csv"))
     rows = rows.assign(long_axis_mm=np.linspace(5, 25, COUNT), age=60, nodule_count=1, **FACTS)

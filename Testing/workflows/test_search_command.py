@@ -122,6 +122,7 @@ def test_a_cluster_that_loses_a_worker_midway_changes_no_result(study, unbroken,
     assert results_in(tmp_path) == results_in(unbroken[0])
 
 
+@pytest.mark.usefixtures("undrawn_figures")
 def test_a_test_set_replaces_the_outer_folds(study, tmp_path, capsys):
     (tmp_path / "cv_predictions.csv").write_text("of an earlier run", "utf-8")
     options = ["--test-where", "site=<b>north", "--batch", "manufacturer", *FEW_RUNS]
@@ -134,6 +135,7 @@ def test_a_test_set_replaces_the_outer_folds(study, tmp_path, capsys):
     assert not (tmp_path / "cv_predictions.csv").exists()
 
 
+@pytest.mark.usefixtures("undrawn_figures")
 def test_the_papers_preset_is_exhaustive_and_lists_what_the_user_changed(study, tmp_path):
     options = ["--preset", "screening-paper", "--rank-by", "auc", "--outer-folds", "2", *FEW_RUNS]
     assert main(["search", str(study), "--out", str(tmp_path), *options]) == 0
@@ -167,6 +169,7 @@ def test_a_table_without_slices_is_refused(tmp_path):
         search(replace(slice_table(), slices=None), tmp_path, HALVED, ONE)
 
 
+@pytest.mark.usefixtures("undrawn_figures")
 def test_the_winner_keeps_its_binning_and_scores_scans_with_it(tmp_path):
     cases, study, out = write_cohort(tmp_path / "cohort", 10), tmp_path / "study", tmp_path / "out"
     assert main(["extract", str(cases), "--out", str(study), "--segmenter=otsu", "--jobs=1"]) == 0

@@ -45,6 +45,11 @@ def widening(auc: float, out_of_fold: bool) -> float:
     return float(np.sqrt(2 - skill**2)) if out_of_fold else 1.0
 
 
+def widened(estimate: Estimate, factor: float, lowest: float) -> Estimate:
+    limits = estimate.value + factor * (np.array([estimate.low, estimate.high]) - estimate.value)
+    return Estimate(estimate.value, *np.clip(limits, lowest, 1).tolist())
+
+
 def auc_interval(
     labels: ArrayLike, scores: ArrayLike, patient_ids: ArrayLike, out_of_fold: bool = False
 ) -> Estimate | None:
@@ -91,8 +96,8 @@ def auc_difference(
         seed,
     )
     assert drawn
-    wider, value = max(map(widening, (one.value, other.value), out_of_fold)), drawn.value
-    low, high = np.clip(value + wider * (np.array(drawn.three[1:]) - value), -1, 1).tolist()
+    wider = max(map(widening, (one.value, other.value), out_of_fold))
+    value, low, high = widened(drawn, wider, -1).three
     p_value = delong_p_value(labels, scores, other_scores, patient_ids, wider)
     # Draws show no spread for a score that separates the classes, or for a class of one patient.
     if p_value is None or {one.value, other.value} & {0.0, 1.0}:

@@ -74,9 +74,8 @@ def compare_scores(
     tasks = [pair for pair in itertools.combinations(scores, 2) if not pair[0].is_baseline]
     shared, seconds = (labels, patient_ids, seed), SECONDS_A_NODULE * len(labels)
     pairs = list(filter(None, results_in_order(_paired, tasks, workers, shared, progress, seconds)))
-    tested = {at: p for at, each in enumerate(pairs) if (p := each.difference.p_value) is not None}
-    for at, adjusted in zip(tested, holm(list(tested.values())).tolist(), strict=True):
-        pairs[at] = replace(pairs[at], holm_p_value=adjusted)
+    adjusted = holm([pair.difference.p_value for pair in pairs])
+    pairs = [replace(pair, holm_p_value=p) for pair, p in zip(pairs, adjusted, strict=True)]
     return Comparison(labels, patient_ids, tuple(scores), aucs, tuple(pairs))
 
 

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from scipy import special
 
 from nodulekit.imaging.volume import Floats
+from nodulekit.models.linear import log_odds_of
 
-SUREST = 1e-15
 # Scores that differ only by the order of a sum are a tie.
 COMPARED_DIGITS = 10
 
@@ -33,7 +33,7 @@ class Standing:
 
     @classmethod
     def of(cls, scores: Floats, held_out: NDArray[np.bool_], is_probability: bool) -> Self:
-        values = special.logit(np.clip(scores, SUREST, 1 - SUREST)) if is_probability else scores
+        values = log_odds_of(scores) if is_probability else scores
         known = values[~np.isnan(values)]
         distinct, counts = np.unique(known, return_counts=True)
         if 2 * len(distinct) <= len(known):

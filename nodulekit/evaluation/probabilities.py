@@ -8,6 +8,7 @@ from scipy import special
 
 from nodulekit.evaluation.statistics import Z_95, Estimate, proportion
 from nodulekit.imaging.volume import Floats
+from nodulekit.models.linear import log_odds_of
 from nodulekit.models.penalized import fit_logistic
 
 MOST_BINS, FEWEST_NODULES_A_BIN = 8, 10
@@ -26,7 +27,7 @@ class Calibration:
 def calibration_line(labels: ArrayLike, scores: ArrayLike, patient_ids: ArrayLike) -> Calibration:
     """Logistic regression of the label on the score's log odds. Separated classes have no slope."""
     truth = np.asarray(labels) == 1
-    log_odds = special.logit(np.clip(np.asarray(scores, dtype=np.float64), SUREST, 1 - SUREST))
+    log_odds = log_odds_of(np.asarray(scores, dtype=np.float64), SUREST)
     owner, ones = np.unique(patient_ids, return_inverse=True)[1], np.ones((len(truth), 1))
     if truth.all() or not truth.any() or owner.max() < 1:
         return Calibration(None, None)

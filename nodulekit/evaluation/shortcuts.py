@@ -15,7 +15,7 @@ from nodulekit.features.roles import Role, column_key, numbers_of, role_of
 from nodulekit.features.table import FeatureTable, Texts
 from nodulekit.imaging.volume import Floats
 from nodulekit.models.facts import is_term
-from nodulekit.models.training_range import SIZE_COLUMNS
+from nodulekit.models.training_range import SIZE_COLUMNS, nodule_values
 
 LEAK_AUC, OWN_COLUMN_LEAK_AUC, CONFOUNDED_AUC = 0.98, 0.9, 0.65
 ALPHA = 0.05
@@ -41,7 +41,7 @@ def shortcut_warnings(
     table = table.rows(np.sort(np.unique(pairs, return_index=True)[1]))
     if len(set(table.labels.tolist())) < 2:
         return []
-    values = _slice_means(table, inputs) if by_slice else table.matrix(inputs)
+    values = nodule_values(table, inputs, by_slice)
     return [*_leaks(table.labels, inputs, values), *_confounders(table, inputs)]
 
 
@@ -127,12 +127,3 @@ def _auc_of_categories(
     chi_square = len(labels) * shares.var() / labels.var()
     is_clear = len(counts) > 1 and chdtrc(len(counts) - 1, chi_square) < alpha
     return (auc(labels, shares) or 0.5) if is_clear else 0.5
-
-
-def _slice_means(table: FeatureTable, names: Sequence[str]) -> Floats:
-    sums = np.zeros((len(table), len(names)))
-    if not (slices := table.slices):
-        return sums
-    np.add.at(sums, slices.owner, slices.matrix(names))
-    counts = np.bincount(slices.owner, minlength=len(table))[:, None]
-    return sums / np.where(counts > 0, counts, np.nan)

@@ -1,6 +1,6 @@
 """Intervals and tests. Every interval is two-sided at 95%."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -108,10 +108,10 @@ def bootstrap_interval(
     return Estimate(float(values[0]), *map(float, np.nanquantile(values[1:], TAILS)))
 
 
-def holm(p_values: ArrayLike) -> Floats:
-    """Holm's step-down adjustment, in the order given."""
-    raw = np.asarray(p_values, dtype=np.float64)
-    order = np.argsort(raw)
-    adjusted = np.empty_like(raw)
-    adjusted[order] = np.maximum.accumulate(raw[order] * np.arange(len(raw), 0, -1))
-    return np.minimum(adjusted, 1.0)
+def holm(p_values: Sequence[float | None]) -> list[float | None]:
+    """Holm's step-down adjustment, in the order given. None is a test that could not be made."""
+    made = sorted((p, at) for at, p in enumerate(p_values) if p is not None)
+    adjusted, highest = list(p_values), 0.0
+    for rank, (p, at) in enumerate(made):
+        adjusted[at] = highest = max(highest, min(p * (len(made) - rank), 1.0))
+    return adjusted

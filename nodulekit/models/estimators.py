@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import special
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
@@ -32,6 +31,7 @@ from nodulekit.imaging.volume import Floats
 from nodulekit.models.fitting import fit_models
 from nodulekit.models.inner import ThresholdSettings
 from nodulekit.models.lasso_svm.classifier import LassoSvmSettings
+from nodulekit.models.linear import log_odds_of
 from nodulekit.models.network.classifier import vote
 from nodulekit.models.network.inputs import CANDIDATES
 from nodulekit.models.network.settings import NetworkSettings
@@ -139,7 +139,7 @@ class _CalibratedClassifier(_FamilyClassifier):
         """The log odds above those of the threshold."""
         scores = self.predict_proba(X)[:, 1]
         threshold = 0.5 if self.sensitivity is None else self.model_.classifier.threshold
-        return _log_odds(scores) - _log_odds(np.array(threshold))
+        return log_odds_of(scores) - log_odds_of(np.array(threshold))
 
     def _threshold(self) -> ThresholdSettings:
         return ThresholdSettings(*([] if self.sensitivity is None else [self.sensitivity]))
@@ -232,7 +232,7 @@ class SliceNetworkClassifier(_FamilyClassifier):
 
     def decision_function(self, X: Any) -> Floats:
         """Each slice's log odds."""
-        return _log_odds(self.predict_proba(X)[:, 1])
+        return log_odds_of(self.predict_proba(X)[:, 1])
 
     def nodule_scores(self, X: Any, case_ids: Any = None) -> pd.Series:
         """Each nodule's share of slices called malignant, by `case_ids` or X's column case_id."""
@@ -259,9 +259,3 @@ class SliceNetworkClassifier(_FamilyClassifier):
         table = super()._table(frame, features, described)
         slices = SliceTable(np.arange(len(table)), np.zeros(len(table)), table.names, table.values)
         return replace(table, slices=slices)
-
-
-def _log_odds(probabilities: Floats) -> Floats:
-    """Finite also where a probability has been rounded to 0 or 1."""
-    tiny = np.finfo(float).eps
-    return special.logit(np.clip(probabilities, tiny, 1 - tiny))

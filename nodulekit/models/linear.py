@@ -79,5 +79,11 @@ class LinearTerms:
 NO_TERMS = LinearTerms((), *np.empty((4, 0)))
 
 
+def log_odds_of(probabilities: Floats, surest: float = 1e-15) -> Floats:
+    """Finite also where a probability has been rounded to 0 or 1."""
+    clipped = np.clip(probabilities, surest, 1 - surest)
+    return np.asarray(np.log(clipped / (1 - clipped)))
+
+
 def probability(log_odds: Floats) -> Floats:
     return (1 + np.tanh(log_odds / 2)) / 2

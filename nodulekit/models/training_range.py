@@ -121,10 +121,14 @@ class TrainingRange:
 
 
 def model_inputs(classifier: Classifier, table: FeatureTable) -> Floats:
-    """A row a nodule. Features of slices are averaged over the nodule."""
-    if not (classifier.reads_slices and table.slices):
-        return table.matrix(classifier.feature_names)
-    columns, owner = table.slices.matrix(classifier.feature_names).T, table.slices.owner
+    return nodule_values(table, classifier.feature_names, classifier.reads_slices)
+
+
+def nodule_values(table: FeatureTable, names: Sequence[str], by_slice: bool) -> Floats:
+    """One row per nodule. Features of slices are averaged over the nodule."""
+    if not (by_slice and table.slices):
+        return table.matrix(names)
+    columns, owner = table.slices.matrix(names).T, table.slices.owner
     return np.column_stack([nodule_means(column, owner, len(table)) for column in columns])
 
 

@@ -80,7 +80,7 @@ def learning_figure(results: Results, curves: dict[str, LearningCurve]) -> str:
                     plot.axhline(
                         auc.value, color=tint, linestyle=dashes, linewidth=1, label=baseline
                     )
-            fit = f" (R² {curve.fit.r_squared:.2f})" if curve.fit else ""
+            fit = f"\nR² {curve.fit.r_squared:.2f}" if curve.fit else ""
             plot.set_title(arm + fit)
             plot.set_xlim(0, 105)
             plot.set_xlabel("Later scans (%)")

@@ -137,7 +137,7 @@ def _on_data(findings: Findings) -> Iterator[tuple[str, ...]]:
         "Report the ICCs, from the robustness command.",
         "It was not tested in this run.",
     )
-    yield "Missing data", "Flow of nodules; Table 1; Methods, under Model.", "Say why data lack."
+    yield "Missing data", "Flow of nodules; Table 1; Methods, under Model.", "Give the causes."
     yield "Class imbalance", "Table 1; Methods, under Model.", ""
     yield "Scaling and selection of features", "Methods, under Model.", _redundancy(findings)
     yield "Model, tuning and threshold", "Methods, under Model.", "Say why you chose this model."

@@ -49,7 +49,7 @@ def p_value_map(panels: Mapping[str, Dependence]) -> str:
         for plot in axes[:, 0]:
             plot.vlines(edges, *plot.get_ylim(), color="white", linewidth=1.5)
         bar = plot.figure.colorbar(
-            image, ax=axes, location="bottom", aspect=45, shrink=0.5, pad=0.02
+            image, ax=axes, location="bottom", aspect=45, shrink=0.7, pad=0.02
         )
         bar.set_ticks([sum(pair) / 2 for pair in itertools.pairwise(P_BOUNDS)], labels=P_WORDS)
         bar.ax.tick_params(length=0, which="both")

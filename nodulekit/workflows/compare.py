@@ -88,12 +88,7 @@ def _cautions(comparison: Comparison) -> list[str]:
 
 def _write_tables(out: Path, cases: SameCases, comparison: Comparison) -> None:
     aucs = (
-        (
-            each.name,
-            comparison.nodules(each),
-            *vars(comparison.aucs[each.name]).values(),
-            each.origin,
-        )
+        (each.name, comparison.nodules(each), *comparison.aucs[each.name].three, each.origin)
         for each in comparison.scores
     )
     write_rows(out / AUC_FILE, ("result", "nodules", "auc", "low", "high", "origin"), aucs)

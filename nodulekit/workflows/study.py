@@ -210,7 +210,7 @@ def _write_tables(results: Results, out: Path) -> None:
     )
     write_rows(out / "excluded.csv", ("trial", "arm", "percent", "case_id", "reason"), excluded)
     means = (
-        (arm, metric, mean.trials, mean.bootstrap.value, mean.bootstrap.low, mean.bootstrap.high)
+        (arm, metric, mean.trials, *mean.bootstrap.three)
         for arm, metrics in results.means.items()
         for metric, mean in metrics.items()
         if mean.bootstrap

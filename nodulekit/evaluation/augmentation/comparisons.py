@@ -50,8 +50,8 @@ class DeLongCount:
 
 def compare(results: Results, metric: str, pairs: Sequence[Pair] = MODE_PAIRS) -> list[Comparison]:
     gaps = [results.by_trial(one, metric) - results.by_trial(other, metric) for one, other in pairs]
-    wilcoxon = _adjusted([wilcoxon_p_value(gap) for gap in gaps])
-    corrected = _adjusted([corrected_p_value(gap, results.folds) for gap in gaps])
+    wilcoxon = holm([wilcoxon_p_value(gap) for gap in gaps])
+    corrected = holm([corrected_p_value(gap, results.folds) for gap in gaps])
     return [
         Comparison(pair, int((~np.isnan(gap)).sum()), float(mean_of_known(gap)), *p_values)
         for pair, gap, *p_values in zip(pairs, gaps, wilcoxon, corrected, strict=True)
@@ -69,7 +69,7 @@ def delong_counts(results: Results) -> list[DeLongCount]:
             _delong(labels, patients, *(runs[arm][trial].scores for arm in pair))
             for pair in MODE_PAIRS
         ]
-        adjusted = _adjusted([p_value for p_value, _ in tests])
+        adjusted = holm([p_value for p_value, _ in tests])
         for pair, p_value, (_, gap) in zip(MODE_PAIRS, adjusted, tests, strict=True):
             if p_value is not None:
                 verdicts[pair].append(np.sign(gap) if p_value <= ALPHA else 0)
@@ -88,8 +88,3 @@ def _delong(
     labels, first, second = labels[both], np.array(one)[both], np.array(other)[both]
     gap = (auc(labels, first) or 0) - (auc(labels, second) or 0)
     return delong_p_value(labels, first, second, patients[both]), gap
-
-
-def _adjusted(p_values: Sequence[float | None]) -> list[float | None]:
-    adjusted = iter(holm([each for each in p_values if each is not None]).tolist())
-    return [None if each is None else next(adjusted) for each in p_values]

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from nodulekit.evaluation.auc import widened, widening
 from nodulekit.evaluation.augmentation.intervals import mean_of_known, t_interval
 from nodulekit.evaluation.augmentation.settings import ARMS, SIZE_ALONE, AugmentationSettings
 from nodulekit.evaluation.augmentation.splits import Split
@@ -134,6 +135,11 @@ class Results:
             values, bootstrap = self.by_trial(arm, metric), None
             if trials := int((~np.isnan(values)).sum()):
                 low, high = np.nanquantile(redrawn, TAILS).tolist()
+                if metric == "auc" and arm != SIZE_ALONE:
+                    _, low, high = widened(
+                        Estimate(value, low, high), widening(value, True), 0
+                    ).three
+                    high = max(high, 0.5)
                 surest = self._surest[metric]
                 bootstrap = Estimate(value, min(low, surest), max(high, 1 - surest))
             means[metric] = Mean(
