@@ -1,5 +1,6 @@
 """The demo, and the manual's examples in the folder that it writes."""
 
+import functools
 import json
 import re
 import shlex
@@ -9,11 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from nodulekit.cli.demo import STEPS
+from nodulekit.cli.demo_steps import STEPS
 from nodulekit.cli.main import main
 from nodulekit.cli.parser import command_parser, module_of
 from nodulekit.cohort.tables.csv_files import read_rows
 from nodulekit.commands.options.reading import read_options
+from nodulekit.phantoms import cohort
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "Docs").glob("*.md"))]
@@ -21,7 +23,7 @@ RELEASED = CHECKOUT / "Testing" / "formats" / "python-api-v1.md"
 # Their examples are for Slicer's console, and run with the modules' tests.
 SLICER_PAGES = re.compile("tutorial|slicer|nodule-.*")
 ON_REAL_SCANS = {"paper"}
-OWN_CASES, WRITTEN_BY = 16, ("--out", "--reports")
+OWN_CASES, STUDY_CASES, WRITTEN_BY = 16, 48, ("--out", "--reports")
 
 
 def blocks(page, language):
@@ -34,6 +36,10 @@ def commands(page, language):
     return [shlex.split(line, comments=True)[1:] for line in ours]
 
 
+def keep_first_rows(table, count):
+    table.write_bytes(b"".join(table.read_bytes().splitlines(keepends=True)[: count + 1]))
+
+
 def each_page(pages):
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
@@ -41,8 +47,11 @@ def each_page(pages):
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
-    assert main(["demo", "--out", str(folder), "--jobs=1"]) == 0
-    return folder
+    with pytest.MonkeyPatch.context() as patch:
+        # A second run then need not draw its scans again.
+        patch.setattr(cohort, "make_phantom", functools.cache(cohort.make_phantom))
+        assert main(["demo", "--out", str(folder), "--jobs=1"]) == 0
+        yield folder
 
 
 def test_the_demo_learns_its_phantoms_and_says_that_they_are_synthetic(demo):
@@ -56,14 +65,22 @@ def test_the_demo_learns_its_phantoms_and_says_that_they_are_synthetic(demo):
     assert all("These scans are synthetic" in page.read_text("utf-8") for page in pages)
 
 
-def test_the_demos_index_links_every_result(demo):
-    links = re.findall(r'href="([^"]+)"', (demo / "index.html").read_text("utf-8"))
+def test_the_demos_index_shows_and_links_every_result(demo):
+    index = (demo / "index.html").read_text("utf-8")
+    assert ["<figure" in each for each in index.split("<section")[1:]] == [True] * len(STEPS)
+    auc = json.loads((demo / "model" / "metrics.json").read_text("utf-8"))["auc"]["value"]
+    for said in ("N1 is growing", "Harmonizing helps", f"the AUC is {auc:.2f}"):
+        assert said in index
+    links = re.findall(r'<a href="([^"]+)"', index)
     assert len(links) == sum(len(step.links) for step in STEPS)
     assert all((demo / link).is_file() for link in links)
     assert read_rows(demo / "click" / "score.csv")[0]["prediction"].endswith("suspicion")
 
 
-def test_the_demo_can_be_run_again(demo):
+def test_the_demo_can_be_run_again(demo, monkeypatch):
+    """Without its two slowest steps, whose reruns have tests of their own."""
+    quick = [step for step in STEPS if not step.command.startswith(("report", "train"))]
+    monkeypatch.setattr("nodulekit.cli.demo.STEPS", quick)
     scores = (demo / "scores.csv").read_bytes()
     assert main(["demo", "--out", str(demo), "--jobs=1"]) == 0
     assert (demo / "scores.csv").read_bytes() == scores
@@ -96,6 +113,8 @@ def test_shell_examples_run(page, demo, tmp_path, monkeypatch):
         for path in demo.iterdir():
             if path.name in read and not Path(path.name).exists():
                 (shutil.copytree if path.is_dir() else shutil.copy)(path, path.name)
+                if path.name == "study":
+                    keep_first_rows(Path("study", "features.csv"), STUDY_CASES)
         has_jobs = any(option.name == "jobs" for option in module_of(words[0]).OPTIONS)
         assert main(words + ["--jobs=1"] * has_jobs) == 0, shlex.join(words)
 

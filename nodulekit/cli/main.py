@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from nodulekit.cli.parser import command_parser, module_of
 from nodulekit.commands.options.reading import flag
 from nodulekit.commands.registry import run_command
+from nodulekit.commands.result import Result
 from nodulekit.errors import NodulekitError, reworded
 from nodulekit.progress import Progress, no_progress, progress_lines
 
@@ -22,7 +23,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return _run(list(sys.argv[1:] if argv is None else argv))
+        result = _run(list(sys.argv[1:] if argv is None else argv))
+        return EXIT_DONE if result.is_clean else EXIT_SOME_FAILED
     except SystemExit as stop:
         return int(stop.code or EXIT_DONE)
     except NodulekitError as error:
@@ -57,14 +59,14 @@ def shown_progress(style: str) -> Iterator[Progress]:
         yield update
 
 
-def _run(words: list[str]) -> int:
+def _run(words: list[str]) -> Result:
     keywords = vars(command_parser(words[0] if words else None).parse_args(words))
     command, style = words[0], keywords.pop("progress")
     if command == "demo":
-        return int(module_of(command).run(keywords, style, main))
+        return Result(is_clean=module_of(command).run(keywords, style, _run))
     with shown_progress(style) as progress:
         result = run_command(command, keywords, progress)
     for lines, stream in ((result.lines(), sys.stdout), (result.problem_lines(), sys.stderr)):
         for line in lines:
             print(reworded(line, flag), file=stream)
-    return EXIT_DONE if result.is_clean else EXIT_SOME_FAILED
+    return result
