@@ -46,6 +46,11 @@ def outline_of(phantom, name):
     return segment(phantom.scan, phantom.marks[name]).outline
 
 
+@functools.cache
+def touching(kind):
+    return make_phantom(PhantomSettings(kind, 9.0, seed=3))
+
+
 def off_mm(scan, mark, place_mm):
     return np.linalg.norm(center_and_radius_mm(segment(scan, mark).outline)[0] - place_mm)
 
@@ -152,7 +157,7 @@ def test_the_same_build_with_other_vessels_is_another_person(earlier):
 @pytest.mark.parametrize("kind", ["wall-attached", "vessel-attached"])
 @pytest.mark.parametrize("ratio", [0, 0.4, 1, 6])
 def test_what_a_nodule_touched_is_not_taken_for_it(kind, ratio):
-    phantom = make_phantom(PhantomSettings(kind, 9.0, seed=3))
+    phantom = touching(kind)
     visit = Visit((20, -30, 900), (2, -2, 5), breath_mm=2, protocol=NOISY)
     after = later_scan(phantom.scan, visit, changed=[(phantom.outline, ratio)])
     match = find_again(register(phantom.scan, after.scan), phantom.outline)

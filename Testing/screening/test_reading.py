@@ -17,6 +17,7 @@ from nodulekit.screening import sentences
 from nodulekit.screening.description import Description
 from nodulekit.screening.following import Following
 from nodulekit.screening.like_with_like import REDRAWN
+from nodulekit.screening.location import Chest
 from nodulekit.screening.lung_rads import lung_rads
 from nodulekit.screening.matching import UNSURE_MATCH, UNSURE_NOT_FOUND
 from nodulekit.screening.patient import Exam, Finding, Patient, Presence
@@ -31,11 +32,18 @@ def outlined(visit, name):
     return analyze(phantom.scan, phantom.marks[name])
 
 
+@cache
+def chest(visit):
+    return Chest.of(follow_up_pair()[visit].scan)
+
+
 def exam(visit, *names, **changes):
     """A name such as "stable=A" also gives the nodule's id."""
     phantom, parts = follow_up_pair()[visit], [name.partition("=") for name in names]
     findings = [Finding(outlined(visit, name), given, name) for name, _, given in parts]
-    return replace(Exam(phantom.scan, phantom.date, phantom.acquisition, findings), **changes)
+    made = replace(Exam(phantom.scan, phantom.date, phantom.acquisition, findings), **changes)
+    made.chest = chest(visit)  # So that the two scans are mapped and aligned only once.
+    return made
 
 
 def followed(*exams):

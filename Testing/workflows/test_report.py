@@ -205,6 +205,9 @@ def test_crops_without_vessels_are_compared_only_for_a_sure_patient_and_a_confir
         assert bool(later[name]) != is_doubtful
     assert (bool(later["volume_mm3"]), bool(later["doubling_time_days"])) == (True, bool(change))
     assert_risk_agrees(out)
+    if is_doubtful:
+        write_csv(cases, [rows[0] | {"sex": "F"}, rows[4] | {"confirmed_match": "yes"}])
+        assert run(cases, out)[1][1]["change"] == "growing"
 
 
 @pytest.mark.parametrize(("confirmed", "change"), [("", ""), ("Y", "growing")])

@@ -44,6 +44,12 @@ def test_rows_keep_their_order_and_a_nodule_is_compared_with_its_earlier_scan(tm
     assert "sex" in rows[0]["brock_note"]
 
 
+def test_one_id_in_both_lungs_gives_no_growth(tmp_path):
+    status, rows = run(tmp_path, TABLE.replace("RUL,growing", "LUL,"))
+    assert (status, column(rows, "lung_rads")) == (1, ["", "", "2", "3"])
+    assert "both lungs" in rows[0]["problem"]
+
+
 def test_nodules_without_a_patient_are_not_linked(tmp_path):
     rows = run(tmp_path, TABLE.replace("growing", "").replace("007,", ","))[1]
     assert column(rows, "lung_rads") == ["3", "2", "2", "3"]

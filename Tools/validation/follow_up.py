@@ -73,8 +73,7 @@ def follow(pair, registration, planted, segmenter):
     row["wrong"] = row["off_mm"] > max(WITHIN_MM, planted.diameters_mm[other] / 2)
     if all(planted.diameters_mm) and not row["doubtful"]:
         grown = growth(sighting(pair, 0, marked), sighting(pair, 1, found))
-        row |= {"change": grown.change, "comparable": grown.is_comparable}
-        row["judged_by"] = grown.judged_by
+        row |= {"change": grown.change, "judged_by": grown.judged_by}
         if planted.fate == "grown":
             row["true_ratio"] = np.divide(*planted.diameters_mm[::-1]) ** 3
             true_days = pair.days / np.log2(row["true_ratio"])

@@ -26,6 +26,7 @@ from nodulekit.screening.patient import DOUBTFUL_MATCH
 from nodulekit.segmentation.faults import FAULTS_COLUMN, faults_in
 
 DESCRIBING_COLUMNS = tuple(each.name for each in (*fields(Description), *fields(PatientFacts)))
+IN_BOTH_LUNGS = "its nodule_id is used in both lungs; correct the lobe, or give each nodule its own"
 _OTHER_HEADINGS = {
     "long_axis_mm": ("long axis", "long diameter", "long diameter mm"),
     "short_axis_mm": ("short axis", "short diameter", "short diameter mm"),
@@ -75,6 +76,9 @@ def described_nodules(table: UserTable) -> DescribedNodules:
     for rows in _rows_of_each_nodule(patients, table.text("nodule_id")):
         # A bad date matters only where scans are compared.
         problems |= {row: f"scan_date: {bad_dates[row]}" for row in rows if row in bad_dates}
+        # Without images, only the side can show that one id was given to two nodules.
+        if len({nodules[row].lobe[:1] for row in rows} - {""}) > 1:
+            problems |= dict.fromkeys(rows, IN_BOTH_LUNGS)
         rows = [row for row in rows if dates[row] and row not in problems]
         sightings = [(datetime.date.fromisoformat(dates[row]), nodules[row]) for row in rows]
         for row, nodule in zip(rows, with_history(sightings), strict=True):

@@ -10,7 +10,7 @@ from scipy import ndimage
 from nodulekit.imaging.outline import Outline
 from nodulekit.imaging.volume import Floats, Volume
 from nodulekit.phantoms.anatomy import LUNG_HU, TISSUE_HU, NoduleShape, filled
-from nodulekit.screening.sampling import cube_of_points, sample
+from nodulekit.screening.sampling import cube_of_points, sample, voxel_indices
 from nodulekit.segmentation.regions import center_and_radius_mm
 
 # A nodule's blurred edge reaches this far past its outline, and fades out over as much again.
@@ -67,10 +67,9 @@ class Graft:
         if (stop <= 0).any() or (start >= scan.size).any():
             return
         part = scan.crop(start, stop)
-        voxels = np.moveaxis(np.indices(part.array.shape)[::-1], 0, -1)
         # Samples across each slice give it its partial volume.
         depths = np.outer([-0.375, -0.125, 0.125, 0.375], [0, 0, 1])[:, None, None, None]
-        points_mm = part.to_lps(voxels + depths) - self.center_mm
+        points_mm = part.to_lps(voxel_indices(part.size) + depths) - self.center_mm
         share = np.nan_to_num(sample(self.tissue, points_mm)).mean(axis=0)
         part.array[...] = part.array + share * np.maximum(TISSUE_HU - part.array, 0)
 

@@ -15,6 +15,7 @@ from nodulekit.imaging.simulation import SimulatedProtocol
 from nodulekit.imaging.volume import Floats, Volume
 from nodulekit.phantoms.anatomy import AIR_HU
 from nodulekit.phantoms.grafts import Graft, erase
+from nodulekit.screening.sampling import voxel_indices
 
 FIELD_STEP_MM, RIPPLE_LENGTH_MM = 8.0, 24.0
 
@@ -86,7 +87,7 @@ def _motion(
     corners = scan.corners_mm()
     middle_mm, extent_mm = corners.mean(axis=0), np.ptp(corners, axis=0)
     size = (1.5 * extent_mm // FIELD_STEP_MM).astype(int) + 8
-    offsets_mm = (np.moveaxis(np.indices(size[::-1])[::-1], 0, -1) - (size - 1) / 2) * FIELD_STEP_MM
+    offsets_mm = (voxel_indices(size) - (size - 1) / 2) * FIELD_STEP_MM
     down = np.clip(0.5 - offsets_mm[..., 2:] / extent_mm[2], 0, 1)
     # The back rests on the table, and the lung moves most at its base and behind.
     behind = offsets_mm[..., 1:2] / extent_mm[1]

@@ -11,6 +11,7 @@ from nodulekit.imaging.volume import Floats, Volume
 from nodulekit.phantoms import anatomy
 from nodulekit.phantoms.anatomy import NoduleShape, Vessel, filled
 from nodulekit.phantoms.settings import SCANNERS, PhantomSettings, Scanner
+from nodulekit.screening.sampling import voxel_indices
 
 GROUND_GLASS_HU, CALCIUM_HU, ENHANCEMENT_HU = -520.0, 800.0, 35.0
 SURROUNDINGS_MM = np.array([26.0, 26.0, 14.0])
@@ -38,7 +39,8 @@ def make_phantom(settings: PhantomSettings | None = None) -> Phantom:
     solid_hu = anatomy.TISSUE_HU + ENHANCEMENT_HU * settings.contrast
     for vessel in _vessels(settings, shape, fine, random):
         ends = np.array([vessel.start_mm, vessel.end_mm])
-        part, points = _part(fine, ends.min(axis=0) - 3, ends.max(axis=0) + 3)
+        reach_mm = vessel.radius_mm + anatomy.EDGE_MM / 2
+        part, points = _part(fine, ends.min(axis=0) - reach_mm, ends.max(axis=0) + reach_mm)
         _paint(part, points, vessel.distance(points), solid_hu)
     _paint_nodule(fine, shape, settings, solid_hu)
 
@@ -138,7 +140,7 @@ def _part(volume: Volume, low_mm: Floats, high_mm: Floats) -> tuple[Volume, Floa
     """A view of the voxels between two corners, and where each lies."""
     start, stop = np.floor(volume.to_ijk(low_mm)), np.ceil(volume.to_ijk(high_mm)) + 1
     part = volume.crop(start.astype(int), stop.astype(int))
-    return part, part.to_lps(np.moveaxis(np.indices(part.array.shape)[::-1], 0, -1))
+    return part, part.to_lps(voxel_indices(part.size))
 
 
 def _paint(part: Volume, points: Floats, distance: Floats, hu: float) -> None:

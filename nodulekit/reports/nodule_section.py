@@ -134,7 +134,7 @@ def _measured(reading: Reading, nodule: Nodule) -> list[str]:
     if described.nodule_type == "part-solid" and described.solid_size_mm:
         solid = f"{rounded(described.solid_size_mm)} mm"
     return [
-        f"{rounded(found.long_axis_mm)} x {rounded(found.short_axis_mm)} mm",
+        sentences.axes(found),
         f"{rounded(found.mean_diameter_mm)} mm",
         f"{rounded(found.longest_diameter_mm)} mm",
         solid,

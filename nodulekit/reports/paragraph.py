@@ -91,9 +91,8 @@ def _finding(reading: Reading) -> str:
     if finding.nodule:
         found, described = finding.nodule.measurements, reading.description
         parts.append(
-            f"{kind(reading).capitalize()}, {rounded(found.long_axis_mm)} x "
-            f"{rounded(found.short_axis_mm)} mm (mean {rounded(found.mean_diameter_mm)} mm), "
-            f"{found.volume_mm3:,.0f} mm³."
+            f"{kind(reading).capitalize()}, {sentences.axes(found)} "
+            f"(mean {rounded(found.mean_diameter_mm)} mm), {found.volume_mm3:,.0f} mm³."
         )
         if described.nodule_type == "part-solid" and described.solid_size_mm:
             parts.append(f"Its solid part measures {rounded(described.solid_size_mm)} mm.")

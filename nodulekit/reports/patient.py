@@ -39,14 +39,14 @@ FACTS = {
 }
 UNCHECKED_COLUMNS = (*SCAN_COLUMNS, "synthetic", CONFIRMED)
 ONE_NODULE = (
-    "This page is on one nodule on one scan. Other nodules or an earlier scan may change the "
+    "This page covers one nodule on one scan. Other nodules or an earlier scan may change the "
     "category."
 )
 LEGEND = (
     "Slice 1 is nearest the head. The views show the calipers in blue, the outline in orange, and "
     "an empty place as a dashed ring. Dark blue lies beyond the scan.",
-    "Longest is the diameter in any plane, and Core is the density of the nodule's inner half. On "
-    "the scales of the estimates, 1 is none and 5 is marked.",
+    "Longest is the largest diameter in any plane, and Core is the density of the nodule's inner "
+    "half. Spiculation and lobulation are rated from 1 (none) to 5 (marked).",
     "Lung-RADS v2022 and Brock are for nodules found by screening. Fleischner 2017 and Mayo are "
     "for nodules found by chance. The cancer risk was learned from confirmed outcomes in the "
     "National Lung Screening Trial, and holds for screened smokers.",

@@ -7,8 +7,9 @@ import numpy as np
 from nodulekit.imaging.outline import Outline
 from nodulekit.imaging.volume import Floats
 from nodulekit.pages import Content, Html, data_uri, tag
-from nodulekit.screening.description import rounded
+from nodulekit.pipeline import Nodule
 from nodulekit.screening.patient import Exam, Finding
+from nodulekit.screening.sentences import axes
 from nodulekit.segmentation import pictures
 from nodulekit.segmentation.measurements import calipers_mm
 
@@ -36,10 +37,8 @@ class FindingViews:
             outline, axial_mm = nodule.outline, self._calipers_mm[0, :, 2].mean()
         else:
             assert finding.expected_mm is not None
-            outline, axial_mm = (
-                Outline.axial(np.ones((1, 1, 1), bool), 1, finding.expected_mm),
-                None,
-            )
+            outline = Outline.axial(np.ones((1, 1, 1), bool), 1, finding.expected_mm)
+            axial_mm = None
         self._views = pictures.NoduleViews(exam.scan, outline, width_mm, axial_mm)
 
     def picture(self, plane: str, window: str = "lung") -> Html:
@@ -50,20 +49,16 @@ class FindingViews:
         if self._nodule is None:
             marks = _ring(PIXELS / 2, PIXELS / 2, PIXELS / 6, is_empty=True)
         elif plane == "axial":
-            marks = self._calipers()
+            marks = self._calipers(self._nodule)
         label = f"{plane} view, {window} window"
         return _svg(pixels, PIXELS, PIXELS, label, marks, self._directions(plane), self._scale())
 
-    def _calipers(self) -> Iterator[Html]:
-        assert self._nodule
-        for (x1, y1), (x2, y2) in (PIXELS * self._views.share_of(self._calipers_mm, "axial")).round(
-            1
-        ):
+    def _calipers(self, nodule: Nodule) -> Iterator[Html]:
+        ends = PIXELS * self._views.share_of(self._calipers_mm, "axial")
+        for (x1, y1), (x2, y2) in ends.round(1):
             yield tag("line", x1=x1, y1=y1, x2=x2, y2=y2, stroke="#003", stroke_width=1.6)
             yield tag("line", x1=x1, y1=y1, x2=x2, y2=y2, stroke=CALIPER, stroke_width=0.9)
-        found = self._nodule.measurements
-        size = f"{rounded(found.long_axis_mm)} x {rounded(found.short_axis_mm)} mm"
-        yield _text(PIXELS - 6, PIXELS - EDGE, size, "text-anchor: end")
+        yield _text(PIXELS - 6, PIXELS - EDGE, axes(nodule.measurements), "text-anchor: end")
 
     def _directions(self, plane: str) -> list[Html]:
         left, top = (

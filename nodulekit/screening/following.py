@@ -35,7 +35,6 @@ class Following:
     ) -> None:
         self.patient, self._settings, self._engine = patient, settings, engine
         self.failures: dict[tuple[Exam, Exam], DifferentChestsError] = {}
-        self._registrations: dict[tuple[Exam, Exam], Registration] = {}
         self._given = set(patient.nodule_ids) - made_up
 
     def run(self, exams: list[Exam] | None = None) -> Patient:
@@ -105,14 +104,11 @@ class Following:
         return Finding(nodule, presence=Presence.MATCHED, mark=match.mark, note=match.note)
 
     def registration(self, source: Exam, target: Exam) -> Registration | None:
-        pair = source, target
-        if pair not in self._registrations and pair not in self.failures:
-            try:
-                self._registrations[pair] = found = registered(source, target)
-                self._registrations[target, source] = found.reversed()
-            except DifferentChestsError as error:
-                self.failures |= dict.fromkeys([pair, pair[::-1]], error)
-        return self._registrations.get(pair)
+        try:
+            return registered(source, target)
+        except DifferentChestsError as error:
+            self.failures |= {(source, target): error, (target, source): error}
+            return None
 
     def _close_gaps_in_numbers(self) -> None:
         made_up = [each for each in self.patient.nodule_ids if each not in self._given]

@@ -94,7 +94,7 @@ class Growth:
     `judged_by` is "volume" or "mass", and `least_change` the increase in it that counts as growth.
     A doubling time is None without two different dates or without an increase. Its interval spans
     the measurement error, and ends at infinity if that error could explain the increase.
-    `solid_part_grew` is for subsolid nodules, and makes the nodule a growing one.
+    A subsolid nodule is also a growing one if only its solid part has grown.
     """
 
     change: str
@@ -106,10 +106,7 @@ class Growth:
     least_change: float
     doubling_time_days: float | None
     doubling_time_interval_days: tuple[float, float] | None
-    mass_doubling_time_days: float | None
     solid_change_mm: float
-    solid_part_grew: bool
-    is_comparable: bool
     caveat: str
 
 
@@ -167,10 +164,7 @@ def growth(earlier: Sighting, later: Sighting) -> Growth:
         least_change=math.expm1(limit),
         doubling_time_days=doubling_days,
         doubling_time_interval_days=interval,
-        mass_doubling_time_days=_doubling_days(timed_days, by_mass),
         solid_change_mm=solid_change_mm,
-        solid_part_grew=solid_part_grew,
-        is_comparable=is_comparable,
         caveat="; ".join(text for text, applies in caveats.items() if applies),
     )
 

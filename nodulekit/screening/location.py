@@ -93,6 +93,12 @@ class Chest:
             return Location("", "", number, count)
         return Location(side, self._lobe(side, center_mm), number, count)
 
+    @functools.cached_property
+    def inner_lung(self) -> Volume:
+        """The lungs with their vessels, and without the rim that the chest wall brightens."""
+        inner = ndimage.minimum_filter(ndimage.maximum_filter(self.air, 3), 5)
+        return Volume(inner, self.map.ijk_to_lps)
+
     def overview(self) -> Overview:
         rows = self.air.any(axis=(0, 2)) | (not self.air.any())
         density = np.nan_to_num(self.map.array[:, rows], nan=AIR_HU).mean(axis=1)[::-1]

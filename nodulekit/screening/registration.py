@@ -5,7 +5,6 @@ pattern of vessels, from coarse to fine, and a smooth warp joins them. Vessels m
 where ribs do not, and no two people have the same, so they also show whose chest it is.
 """
 
-import functools
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -94,7 +93,7 @@ class Registration:
         near, wide = (cube_of_points(NEAR_STEPS + more, step_mm) for more in (0, NEAR_SEARCH))
         resolution_mm = np.maximum(self.resolution_mm, 1.5 * step_mm)
         distance_mm = np.linalg.norm(near, axis=-1)
-        weights = np.nan_to_num(sample(self._inner_lung, point_mm + near)) + 0.02
+        weights = np.nan_to_num(sample(self.source.inner_lung, point_mm + near)) + 0.02
         weights *= (distance_mm > 1.3 * radius_mm + 1) & (distance_mm <= NEAR_STEPS * step_mm)
         weights *= np.exp(-np.maximum(distance_mm - radius_mm, 0) / 8)
         window = sample(self.target.scan, rough_mm + wide @ axes, resolution_mm)
@@ -116,10 +115,6 @@ class Registration:
         spacings = [each.scan.in_lps_order().spacing_mm for each in (self.source, self.target)]
         return np.asarray(np.max(spacings, axis=0))
 
-    @functools.cached_property
-    def _inner_lung(self) -> Volume:
-        return _inner_lung(self.source)
-
 
 @one_blas_thread()
 def register(source: Volume | Chest, target: Volume | Chest) -> Registration:
@@ -128,12 +123,11 @@ def register(source: Volume | Chest, target: Volume | Chest) -> Registration:
     # The smaller is looked for in the larger, so that a crop is found in a whole scan.
     if source.map.array.size > target.map.array.size:
         return register(target, source).reversed()
-    inner = _inner_lung(source)
-    if not (inner.array.any() and target.air.any()):
+    if not (source.inner_lung.array.any() and target.air.any()):
         raise DifferentChestsError("one of the two scans shows no lung; choose CT scans of a chest")
     for warp in _starts(source, target):
         for level in LEVELS[-1:] * 2 if source.is_crop else LEVELS:
-            warp, likeness = _improved(warp, source, target, inner, level)
+            warp, likeness = _improved(warp, source, target, level)
             if likeness < level.hopeless:
                 break
         else:
@@ -155,12 +149,6 @@ def _is_beyond_chance(found: Registration) -> bool:
     source, target = found.source.scan, found.target.scan
     is_small = source.size.prod() * source.voxel_mm3 / 1e6 < SMALL_CROP_LITRES
     return not is_small or have_same_vessels(source, target, found.warp, found.resolution_mm)
-
-
-def _inner_lung(chest: Chest) -> Volume:
-    """The lungs with their vessels, and without the rim that the chest wall brightens."""
-    inner = ndimage.minimum_filter(ndimage.maximum_filter(chest.air, 3), 5)
-    return Volume(inner, chest.map.ijk_to_lps)
 
 
 def _starts(source: Chest, target: Chest) -> list[Warp]:
@@ -187,11 +175,9 @@ def _starts(source: Chest, target: Chest) -> list[Warp]:
     return starts
 
 
-def _improved(
-    warp: Warp, source: Chest, target: Chest, inner: Volume, level: _Level
-) -> tuple[Warp, float]:
+def _improved(warp: Warp, source: Chest, target: Chest, level: _Level) -> tuple[Warp, float]:
     """The warp after one round of finding blocks, and how alike the blocks then are."""
-    centers_mm = _spread(inner, warp, target.scan, level)
+    centers_mm = _spread(source.inner_lung, warp, target.scan, level)
     if not len(centers_mm):
         return warp, 0.0
     block, wide = (cube_of_points(BLOCK_REACH + n, level.step_mm) for n in (0, level.search_steps))
@@ -200,7 +186,7 @@ def _improved(
     other_mm = rough_mm[:, None] + wide.reshape(-1, 3) @ axes
     scores = _scores(
         sample(source.map, own_mm, level.step_mm),
-        np.nan_to_num(sample(inner, own_mm)) + level.wall_weight,
+        np.nan_to_num(sample(source.inner_lung, own_mm)) + level.wall_weight,
         sample(target.map, other_mm, level.step_mm).reshape(-1, *wide.shape[:3]),
     )
     offsets, likeness = map(np.array, zip(*map(peak, scores), strict=True))

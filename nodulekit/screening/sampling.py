@@ -42,10 +42,14 @@ def coarse_map(scan: Volume, step_mm: float) -> Volume:
     return Volume.axial(sitk.GetArrayFromImage(image), step_mm, origin_mm)
 
 
+def voxel_indices(size: ArrayLike) -> Floats:
+    """Each voxel's i, j and k, as `[k, j, i, axis]`."""
+    return np.moveaxis(np.indices(np.flip(size).tolist(), np.float64)[::-1], 0, -1)
+
+
 def cube_of_points(reach: int, step_mm: float) -> Floats:
     """Offsets in mm, as `[k, j, i, axis]`, of `reach` steps to each side along L, P and S."""
-    steps = np.moveaxis(np.indices((2 * reach + 1,) * 3)[::-1] - reach, 0, -1)
-    return np.asarray(steps * step_mm, dtype=np.float64)
+    return (voxel_indices([2 * reach + 1] * 3) - reach) * step_mm
 
 
 def covers(scan: Volume, points_mm: ArrayLike) -> NDArray[np.bool_]:

@@ -2,10 +2,11 @@
 
 import math
 
-from nodulekit.screening.description import UNCERTAIN
+from nodulekit.screening.description import UNCERTAIN, rounded
 from nodulekit.screening.growth import GROWING, STABLE, Growth
 from nodulekit.screening.lung_rads import GROWTH_MM
 from nodulekit.screening.reading import NEW, NOT_FOUND, Reading
+from nodulekit.segmentation.measurements import Measurements
 
 LOBES = {
     "RUL": "right upper lobe",
@@ -14,6 +15,10 @@ LOBES = {
     "LUL": "left upper lobe",
     "LLL": "left lower lobe",
 }
+
+
+def axes(found: Measurements) -> str:
+    return f"{rounded(found.long_axis_mm)} x {rounded(found.short_axis_mm)} mm"
 
 
 def lobe_or_side(reading: Reading) -> str:
@@ -60,10 +65,10 @@ def change(reading: Reading, brief: bool = False) -> str:
 
 
 def _amounts(found: Growth) -> str:
-    parts = [f"mean diameter {round(found.diameter_change_mm, 1) + 0:+.1f} mm"]
-    parts.append(f"volume {round(found.volume_change, 2) + 0:+.0%}")
-    parts.append(f"mass {round(found.mass_change, 2) + 0:+.0%}")
-    return ", ".join(parts)
+    return (
+        f"mean diameter {found.diameter_change_mm:+z.1f} mm, "
+        f"volume {found.volume_change:+z.0%}, mass {found.mass_change:+z.0%}"
+    )
 
 
 def _doubling_time(found: Growth) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from nodulekit.imaging.volume import Floats, Volume
-from nodulekit.screening.sampling import Singles, correlation, sample
+from nodulekit.screening.sampling import Singles, correlation, sample, voxel_indices
 from nodulekit.screening.tissue import USUAL_LUNG_HU
 from nodulekit.screening.warp import Warp
 
@@ -22,10 +22,12 @@ LEAST_LIKENESS, CHANCE_IN_1_ML = 0.25, 0.45
 def have_same_vessels(crop: Volume, other: Volume, warp: Warp, resolution_mm: Floats) -> bool:
     corners_mm = crop.corners_mm()
     size = np.ptp(corners_mm, axis=0).astype(int) + 1 + 2 * SEARCH_MM
-    points_mm = np.moveaxis(np.indices(size[::-1])[::-1], 0, -1) + corners_mm.min(0) - SEARCH_MM
+    center_mm, offsets_mm = corners_mm.mean(axis=0), voxel_indices(size) - (size - 1) / 2
     blur_mm = np.maximum(resolution_mm, FINEST_DETAIL_MM)
-    own = _fine_vessels(sample(crop, points_mm, blur_mm))[(slice(SEARCH_MM, -SEARCH_MM),) * 3]
-    others = _fine_vessels(sample(other, warp(points_mm), blur_mm))
+    inner = (slice(SEARCH_MM, -SEARCH_MM),) * 3
+    own = _fine_vessels(sample(crop, center_mm + offsets_mm, blur_mm))[inner]
+    places_mm = warp(center_mm) + offsets_mm @ warp.axes_at(center_mm)
+    others = _fine_vessels(sample(other, places_mm, blur_mm))
     likeness, overlap = correlation(own, np.ones_like(own), others)
     compared_ml = np.maximum(overlap * np.isfinite(own).sum() / 1000, 1e-6)
     return bool((likeness >= LEAST_LIKENESS + CHANCE_IN_1_ML / np.sqrt(compared_ml)).any())

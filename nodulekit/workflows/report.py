@@ -23,6 +23,7 @@ from nodulekit.reports.dicom.writing import dicom_files, without_source, write_d
 from nodulekit.reports.paragraph import latest_lung_rads
 from nodulekit.reports.patient import write_patient_report
 from nodulekit.screening.judgement import JUDGEMENT_COLUMNS
+from nodulekit.screening.patient import DOUBTFUL_MATCH
 from nodulekit.screening.reading import PatientRead, Reading, read_patient
 from nodulekit.screening.suggestions import why_unfit
 from nodulekit.segmentation.measurements import Measurements
@@ -131,10 +132,11 @@ def report(
 
 
 def _lasting(result: ReportSummary) -> list[object]:
-    """What a rerun may not change unasked. Mending a failed row may change its patient's others."""
+    """What a rerun may not change unasked. Mending a row may change its patient's others."""
     marked = (row for row in result.rows if row["presence"] == "marked")
     measured: list[object] = [(row["case_id"], row["volume_mm3"]) for row in marked]
-    return measured if result.failures else [*measured, *result.rows]
+    is_open = result.failures or any(row["presence"] == DOUBTFUL_MATCH for row in result.rows)
+    return measured if is_open else [*measured, *result.rows]
 
 
 def _page_of(patient_id: str, patient: PatientCases) -> Path:

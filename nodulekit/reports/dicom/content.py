@@ -200,7 +200,7 @@ def _provenance(finding: Finding) -> Iterator[str]:
     yield _OUTLINES.get(nodule.source, _AUTOMATIC_OUTLINE)
     if is_confirmed(finding.cells):
         yield "A reader confirmed the nodule."
-    if flags := "; ".join(filter(None, [finding.note, *nodule.review])):
+    if flags := "; ".join(nodule.review):
         yield f"To review: {flags}."
 
 
