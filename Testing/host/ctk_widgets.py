@@ -64,10 +64,13 @@ class ctkCollapsibleGroupBox(QGroupBox):
 
 
 class ctkPathLineEdit(QWidget):
-    SIGNALS: ClassVar = {"currentPathChanged(QString)": "currentPathChanged"}
+    SIGNALS: ClassVar = {
+        "currentPathChanged(QString)": "currentPathChanged",
+        "validInputChanged(bool)": "validInputChanged",
+    }
     # The real values of ctkPathLineEdit::Filter.
     Dirs, Files, Drives, Readable, Writable, NoDotAndDotDot = 0x1, 0x2, 0x4, 0x10, 0x20, 0x1000
-    currentPathChanged = Signal(str)
+    currentPathChanged, validInputChanged = Signal(str), Signal(bool)
     currentPath = Property(
         str, lambda self: self._edit.text(), lambda self, path: self.setCurrentPath(path)
     )
@@ -81,7 +84,7 @@ class ctkPathLineEdit(QWidget):
     def __init__(self, parent=None):
         super().__init__(parent)
         self._edit = QLineEdit()
-        self._edit.textChanged.connect(self.currentPathChanged)
+        self._edit.textChanged.connect(self._tell)
         browse = QToolButton()
         browse.setText("...")
         row = QHBoxLayout(self)
@@ -89,6 +92,10 @@ class ctkPathLineEdit(QWidget):
         row.setSpacing(0)
         row.addWidget(self._edit)
         row.addWidget(browse)
+
+    def _tell(self, path):
+        """As in CTK, an empty path is not valid, and is never announced."""
+        self.currentPathChanged.emit(path) if path else self.validInputChanged.emit(False)
 
     def setCurrentPath(self, path):
         self._edit.setText(path)

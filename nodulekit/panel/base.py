@@ -130,7 +130,8 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
             if self.parameters is not None and not self._updating:
                 binding.store(self.parameters)
 
-        control.connect(binding.kind.signal, store)
+        for signal in binding.kind.signals:
+            control.connect(signal, store)
 
     def update(self, *_event: object) -> None:
         """Bring the controls in line with the parameter node, then `refresh`."""

@@ -1,6 +1,6 @@
 """Keeping a control and an entry of the parameter node equal."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,27 +11,30 @@ from nodulekit.panel.choices import choose, chosen
 class Kind:
     """How one kind of control signals a change, and gives and takes its value as text."""
 
-    signal: str
+    signals: Sequence[str]
     read: Callable[[Any], str]
     write: Callable[[Any, str], None]
 
 
-def _property(name: str, signal: str, parse: Callable[[str], Any] = str) -> Kind:
+def _property(name: str, *signals: str, parse: Callable[[str], Any] = str) -> Kind:
     return Kind(
-        signal,
+        signals,
         lambda control: str(getattr(control, name)),
         lambda control, text: setattr(control, name, parse(text)),
     )
 
 
 KINDS = {
-    "ctkPathLineEdit": _property("currentPath", "currentPathChanged(QString)"),
+    # An emptied field gives only the second signal.
+    "ctkPathLineEdit": _property(
+        "currentPath", "currentPathChanged(QString)", "validInputChanged(bool)"
+    ),
     "QLineEdit": _property("text", "textChanged(QString)"),
-    "QAbstractButton": _property("checked", "toggled(bool)", lambda text: text == "True"),
-    "QSpinBox": _property("value", "valueChanged(int)", int),
-    "QDoubleSpinBox": _property("value", "valueChanged(double)", float),
-    "QTabWidget": _property("currentIndex", "currentChanged(int)", int),
-    "QComboBox": Kind("currentIndexChanged(int)", chosen, choose),
+    "QAbstractButton": _property("checked", "toggled(bool)", parse=lambda text: text == "True"),
+    "QSpinBox": _property("value", "valueChanged(int)", parse=int),
+    "QDoubleSpinBox": _property("value", "valueChanged(double)", parse=float),
+    "QTabWidget": _property("currentIndex", "currentChanged(int)", parse=int),
+    "QComboBox": Kind(["currentIndexChanged(int)"], chosen, choose),
 }
 
 
