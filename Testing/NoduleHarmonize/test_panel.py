@@ -314,6 +314,21 @@ def test_the_panel_works_on_while_a_table_is_read_and_shows_the_last_one(
     assert sum(panel.protocols.surveyed["contrast"].counts.values()) == COUNT - 2
 
 
+def test_a_table_that_changes_while_it_is_read_is_read_again(host, panel, tmp_path, monkeypatch):
+    read, counts = table_choice.read_feature_table, [COUNT - 1]
+
+    def read_and_change(source):
+        table = read(source)
+        if counts:
+            saved(sites().rows(np.arange(counts.pop())), tmp_path / "table")
+        return table
+
+    monkeypatch.setattr(table_choice, "read_feature_table", read_and_change)
+    panel.tables.set_sources([saved(sites(), tmp_path / "table")])
+    host.wait_until(lambda: panel.ui.harmonizeButton.enabled)
+    assert panel.tables.ui.summary.text.startswith(f"{COUNT - 1} nodules")
+
+
 def test_during_a_long_step_the_window_is_drawn_and_our_timers_wait(host, panel, gate):
     import qt
 

@@ -233,10 +233,12 @@ def has_patient_ids(table: FeatureTable) -> bool:
 def _raw(choice: TableChoice) -> tuple[FeatureTable, bool, object]:
     """The raw values, whether the tables were harmonized, and their stamp.
 
-    That is taken last, or a study that a batch is writing to would be read without end.
+    Tables that change meanwhile are read again, but only once, as a batch may write for hours.
     """
-    whole = choice.read_whole()
-    return raw_table(whole, choice.paths)[0], is_harmonized(whole), choice.stamp()
+    stamp, whole = choice.stamp(), choice.read_whole()
+    if choice.stamp() != stamp:
+        stamp, whole = choice.stamp(), choice.read_whole()
+    return raw_table(whole, choice.paths)[0], is_harmonized(whole), stamp
 
 
 def _is_workbook(path: Path | str) -> bool:
