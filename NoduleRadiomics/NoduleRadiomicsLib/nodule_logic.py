@@ -1,6 +1,7 @@
 """The console's calls on one nodule, and the settings that it is computed with. No Qt here."""
 
 import contextlib
+import functools
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -21,11 +22,7 @@ from nodulekit.imaging.box import Box
 from nodulekit.imaging.point import Mark
 from nodulekit.models.model import Model
 from nodulekit.phantoms.settings import PhantomSettings
-from nodulekit.pipeline import (
-    Assessment,
-    ExtractionSettings,
-    Nodule,
-)
+from nodulekit.pipeline import Assessment, ExtractionSettings, Nodule
 from nodulekit.progress import Progress, no_progress
 from nodulekit.scene import overlay, rois, views
 from nodulekit.scene.analysis import assessed, last_outcome, set_outline, up_to_date
@@ -232,8 +229,6 @@ class NoduleLogic(SceneLogic):
         filters: Sequence[str] = (),
     ) -> None:
         """As the command's --preset, --engine, --params and --filters."""
-        if parameterFile and filters:
-            raise InputError("a parameter file names its own filters; give only one of the two")
         choices = {METHOD: preset, ENGINE: engine, PARAMETER_FILE: str(parameterFile)}
         self._choose(choices | {FILTERS: " ".join(as_list(filters))})
 
@@ -262,10 +257,8 @@ class NoduleLogic(SceneLogic):
             return (
                 read_state(node, OWN_SETTINGS, ExtractionSettings.from_dict) or ExtractionSettings()
             )
-        filters = [] if path else node.GetParameter(FILTERS).split()
-        keywords = {"preset": method, "engine": engine, "params": path, "filters": filters}
-        options = read_options([*EXTRACTION, *ENGINES], keywords)
-        return extraction_settings(options) or ExtractionSettings()
+        content = Path(path).read_bytes() if Path(path).is_file() else None
+        return _settings_of(method, engine, path, node.GetParameter(FILTERS), content)
 
     def setStudy(self, folder: Path | str | None) -> None:
         self.getParameterNode().SetParameter(STUDY, str(Path(folder).absolute()) if folder else "")
@@ -273,3 +266,13 @@ class NoduleLogic(SceneLogic):
     def study(self) -> Study | None:
         folder = self.getParameterNode().GetParameter(STUDY).strip()
         return Study(folder) if folder else None
+
+
+@functools.lru_cache(maxsize=1)
+def _settings_of(
+    preset: str, engine: str, path: str, filters: str, _content: bytes | None
+) -> ExtractionSettings:
+    """Every result asks for its settings, so a parameter file is parsed only when it changes."""
+    keywords = {"preset": preset, "engine": engine, "params": path, "filters": filters.split()}
+    options = read_options([*EXTRACTION, *ENGINES], keywords)
+    return extraction_settings(options) or ExtractionSettings()

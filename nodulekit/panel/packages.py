@@ -18,6 +18,7 @@ import slicer
 from packaging.requirements import InvalidRequirement, Requirement
 
 from nodulekit.errors import MissingPackageError
+from nodulekit.features.parameters.files import is_yaml
 
 # Also true on Apple silicon, where Slicer is an Intel program under Rosetta.
 IS_INTEL_MAC = (sys.platform, platform.machine()) == ("darwin", "x86_64")
@@ -75,7 +76,7 @@ def packages_for(command: str, options: Mapping[str, Any]) -> list[Package]:
         PYRADIOMICS: options.get("engine") == "pyradiomics" or verifies_features,
         NEUROCOMBAT: options.get("engine") == "neurocombat" or verifies_combat,
         DICOM_OUTPUT[0]: command == "report" and bool(options.get("dicom")),
-        YAML: not str(options.get("params") or ".json").lower().endswith(".json"),
+        YAML: bool(options.get("params")) and is_yaml(options["params"]),
         H5PY: command == "scenes",
         DASK: bool(options.get("scheduler")),
     }

@@ -7,6 +7,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from nodulekit.errors import NodulekitError
+from nodulekit.features.parameters.files import is_yaml
 from nodulekit.features.settings import FILTERS as ALL_FILTERS
 from nodulekit.panel.choices import choose, fill_choices, fill_feature_engines, fill_methods
 from nodulekit.panel.display import say
@@ -28,7 +29,7 @@ class MethodSection(Section):
         panel.bind(ui.methodChoice, METHOD)
         panel.bind(ui.engineChoice, ENGINE)
         panel.bind(ui.parameterFile, PARAMETER_FILE)
-        ui.parameterFile.connect("currentPathChanged(QString)", self._offer_yaml)
+        ui.parameterFile.connect("currentPathChanged(QString)", self._take_file)
         panel.act(ui.verifyButton, self._verify)
 
     def refresh(self) -> None:
@@ -46,16 +47,18 @@ class MethodSection(Section):
             fill_choices(ui.filterChoice, _filter_choices() | {filters: filters.replace(" ", ", ")})
             choose(ui.filterChoice, filters)
         ui.engineChoice.enabled = ui.parameterFile.enabled = not is_own
-        ui.filterChoice.enabled = not (is_own or ui.parameterFile.currentPath)
+        ui.filterChoice.enabled = not is_own and bool(filters or not ui.parameterFile.currentPath)
 
         result = self.panel.follower.result_of(self.logic.currentNodule())
         self.panel.require(ui.verifyButton, "" if result else _("Add a nodule first."))
         compared, text = self._compared
         say(ui.comparison, text if compared is result else "")
 
-    def _offer_yaml(self, path: str) -> None:
-        if Path(path).suffix.lower() in (".yaml", ".yml") and Path(path).is_file():
-            ensure_packages([YAML])
+    def _take_file(self, path: str) -> None:
+        """It names its own filters."""
+        if Path(path).is_file():
+            self.panel.parameters.SetParameter(FILTERS, "")
+            self.panel.guarded(lambda: ensure_packages([YAML] * is_yaml(path)))
 
     def _verify(self) -> None:
         if ensure_packages([PYRADIOMICS]):

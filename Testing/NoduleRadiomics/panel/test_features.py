@@ -97,3 +97,20 @@ def test_no_timer_acts_while_the_progress_of_a_map_is_shown(user, monkeypatch):
     user.panel.features._dialog.hide()
     assert not acted
     user.host.wait_until(lambda: acted)
+
+
+def test_a_parameter_file_is_parsed_once_for_each_change_and_can_be_taken_away(
+    user, nodule, tmp_path
+):
+    def features():
+        return {name for name in user.logic.result(nodule).features.values if "original" in name}
+
+    usual, path = features(), tmp_path / "own.json"
+    user.pick(user.ui.filterChoice, "log")
+    for name in ("Mean", "Energy"):
+        path.write_text(json.dumps({"featureClass": {"firstorder": [name]}}))
+        user.ui.parameterFile.currentPath = str(path)
+        assert features() == {f"original_firstorder_{name}"}
+        assert user.logic.settings() is user.logic.settings()
+    user.ui.parameterFile.currentPath = ""
+    assert (features(), user.ui.filterChoice.enabled) == (usual, True)

@@ -12,7 +12,7 @@ def read_parameters(path: Path) -> dict[str, Any]:
     """Its settings are not checked here, as that depends on the engine."""
     try:
         content = decoded(path.read_bytes(), path)
-        parameters = json.loads(content) if path.suffix.lower() == ".json" else _yaml(content)
+        parameters = _yaml(content) if is_yaml(path) else json.loads(content)
         parameters = json.loads(json.dumps(parameters, default=str))
     except OSError as error:
         raise cannot_read(path, error) from error
@@ -24,6 +24,10 @@ def read_parameters(path: Path) -> dict[str, Any]:
     if not parameters or not isinstance(parameters, dict):
         raise InputError(f"{path} holds no settings; give a PyRadiomics parameter file")
     return parameters
+
+
+def is_yaml(path: Path | str) -> bool:
+    return Path(path).suffix.lower() != ".json"
 
 
 def _yaml(content: str) -> Any:
