@@ -2,11 +2,12 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import slicer
 
 from nodulekit.errors import NodulekitError
-from nodulekit.panel.base import Panel
+from nodulekit.panel.base import LAYOUT_MS, Panel
 from nodulekit.panel.dialogs import as_sentence
 from nodulekit.panel.keys import Keys
 from nodulekit.panel.waiting import one_shot_timer, staying_alive
@@ -30,6 +31,8 @@ class FollowingPanel(Panel):
         self.timer = one_shot_timer(self.catch_up)
         self.follower = Follower(self.logic, self._catch_up_soon)
         self.patient = PatientView(self.logic)
+        self._told = ""
+        self._reveal_timer = one_shot_timer(self._scroll_if_hidden)
 
     def follow_scene(self) -> None:
         """Called by `catch_up`, before the panel is drawn."""
@@ -39,6 +42,7 @@ class FollowingPanel(Panel):
         super().cleanup()
         self.follower.let_go()
         self.keys.let_go()
+        self._reveal_timer.stop()
         self.timer.stop()
 
     def scene_replaced(self) -> None:
@@ -61,6 +65,8 @@ class FollowingPanel(Panel):
         """Connect a button. Results are made current before its action, and again after it."""
 
         def run() -> None:
+            if self._told and self.jobs.text == self._told:
+                self.jobs.say("")
             self.catch_up()
             try:
                 action()
@@ -68,6 +74,21 @@ class FollowingPanel(Panel):
                 self.catch_up()
 
         self.on_click(control, run)
+
+    def tell(self, text: str) -> None:
+        """A message that holds only until the user's next action."""
+        self.jobs.say(text)
+        self._told = self.jobs.text
+
+    def reveal(self, control: Any, top: Any = None) -> None:
+        """Scroll to it, or to `top`, unless all of it is in view once it has been laid out."""
+        self._to_reveal = control, top or control
+        self._reveal_timer.start(LAYOUT_MS)
+
+    def _scroll_if_hidden(self) -> None:
+        control, top = self._to_reveal
+        if control.visibleRegion().boundingRect().height() < control.height:
+            self.scroll_to(top)
 
     @contextlib.contextmanager
     def saying_why_not(self) -> Iterator[None]:

@@ -9,12 +9,7 @@ from nodulekit.imaging.box import Box
 from nodulekit.imaging.point import Mark
 from nodulekit.phantoms.settings import PhantomSettings
 from nodulekit.scene import rois
-from nodulekit.scene.nodules import (
-    SCAN_COLUMNS,
-    SceneNodule,
-    all_nodules,
-    new_nodule,
-)
+from nodulekit.scene.nodules import SCAN_COLUMNS, SceneNodule, all_nodules, new_nodule
 from nodulekit.scene.scans import scan_of
 from nodulekit.scene.segments import find_segment, outline_from_segment
 from nodulekit.scene.state import (
@@ -92,6 +87,7 @@ def move(nodule: SceneNodule, mark: Mark) -> None:
         # An erased outline counts as a correction, which no mark would replace.
         nodule.change(origin=Origin())
     give_mark(nodule, mark)
+    nodule.change(sought_mm=())
 
 
 def ask_to_move(nodule: SceneNodule) -> None:

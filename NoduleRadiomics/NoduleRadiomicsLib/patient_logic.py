@@ -18,7 +18,7 @@ from nodulekit.scene.nodules import SceneNodule, nodule_input
 from nodulekit.scene.scans import scan_of
 from nodulekit.scene.volumes import add_volume_node
 from nodulekit.screening.reading import PatientRead
-from NoduleRadiomicsLib import marking, patients
+from NoduleRadiomicsLib import marking, matches, patients
 from NoduleRadiomicsLib.nodule_logic import NoduleLogic
 from NoduleRadiomicsLib.showing import COMPARED
 
@@ -44,7 +44,7 @@ class PatientLogic(NoduleLogic):
 
     def follow(self, volumeNode: Any, otherNode: Any) -> PatientRead:
         """Look for each scan's nodules on the other one, and on the patient's further scans."""
-        patients.follow(volumeNode, otherNode, self.result, self.settings())
+        matches.follow(volumeNode, otherNode, self.result, self.settings())
         self.selectScan(self.currentScan())
         return self.read(volumeNode)
 
@@ -66,15 +66,15 @@ class PatientLogic(NoduleLogic):
             marking.move(nodule, mark)
 
     def acceptOutline(self, nodule: SceneNodule) -> None:
-        patients.confirm_tie(nodule, self.result)
         super().acceptOutline(nodule)
+        matches.confirm_tie(nodule, self.result)
 
     def unlinkNodule(self, nodule: SceneNodule) -> None:
         """It is not the nodule that the other scans show under its id."""
         if nodule.is_unseen:
             self.removeNodule(nodule)
         else:
-            patients.unlink(nodule, self.result)
+            matches.unlink(nodule, self.result)
 
     def compare(self, otherNode: Any) -> None:
         """The panel shows that scan of the patient beside the current one. None ends this."""

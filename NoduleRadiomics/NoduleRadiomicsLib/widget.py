@@ -1,9 +1,12 @@
 """The Nodule Radiomics panel, put together from its sections."""
 
+from functools import partial
+from typing import Any
+
 from nodulekit.panel.base import LAYOUT_MS
 from nodulekit.panel.waiting import one_shot_timer
 from nodulekit.scene import marks, overlay, views
-from NoduleRadiomicsLib import showing
+from NoduleRadiomicsLib import marking, showing
 from NoduleRadiomicsLib.editing import Editing
 from NoduleRadiomicsLib.following_panel import FollowingPanel
 from NoduleRadiomicsLib.sections.batch import BatchSection
@@ -39,6 +42,16 @@ class NoduleRadiomicsWidget(FollowingPanel):
             BatchSection(self.study),
             MethodSection(self),
         )
+        for control in vars(self.ui).values():
+            if control.inherits("ctkCollapsibleButton"):
+                control.connect("contentsCollapsed(bool)", partial(self._on_fold, control))
+
+    def _on_fold(self, section: Any, is_collapsed: bool) -> None:
+        """A section is computed only while it is unfolded. Drawing the panel may unfold one too."""
+        if not self._updating:
+            self.timer.start(0)
+            if not is_collapsed:
+                self.reveal(section)
 
     def enter(self) -> None:
         super().enter()
@@ -75,8 +88,8 @@ class NoduleRadiomicsWidget(FollowingPanel):
         self.features.follow_map(self.editing.is_on)
 
     def _zoom_again(self) -> None:
-        """Views change their zoom when a new layout resizes them."""
-        if nodule := self.logic.currentNodule():
+        """A new layout changes the zoom. A user who pressed Move has just found the slice."""
+        if (nodule := self.logic.currentNodule()) and not marking.next_mark(nodule):
             showing.zoom_to(nodule)
 
     def refresh(self) -> None:

@@ -66,11 +66,10 @@ def _findings(result: Nodule) -> str:
     return _("Estimated: {findings}.").format(findings=", ".join(parts))
 
 
-def flags(result: Nodule, state: NoduleState) -> str:
-    lines = []
+def flags(result: Nodule, state: NoduleState, doubt_of_match: str) -> str:
+    lines = [as_sentence(doubt_of_match)] if doubt_of_match else []
     if state.presence == Presence.MATCHED.value:
         lines.append(_("Found automatically. Press Accept if it is the same nodule."))
-        lines += [as_sentence(state.note)] if state.note else []
     if result.review:
         lines.append(_("Please check: {reasons}.").format(reasons="; ".join(result.review)))
     if result.touches_scan_edge:

@@ -75,7 +75,8 @@ class NoduleState(Settings):
     """`own_roles` are the nodes that were made for it, and go with it.
 
     If it was looked for from another scan, `presence` and `note` say what came of that, until the
-    user confirms the match or marks it again. `sought_mm` is where it lay on the other scan.
+    user confirms the match or marks it again. `sought_mm` is where it lay on the other scan when
+    it was found, or when the user insisted on the match.
     """
 
     segment_id: str = ""

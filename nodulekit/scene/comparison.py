@@ -11,7 +11,7 @@ from nodulekit.scene.views import COMPARED, close_charts_and_tables
 from nodulekit.scene.watcher import Watcher
 
 # The views of Slicer's own layout. With one of ours, a scene or a restart would show no views.
-LEFT, RIGHT = "Red", "Yellow"
+LEFT, RIGHT, RIGHT_PLANE = "Red", "Yellow", "Sagittal"
 LAYOUT_BEFORE = "nodulekit.before_comparing"
 OWN_VIEW_GROUP = 1
 
@@ -36,6 +36,8 @@ class Comparison:
         right.SetAttribute(COMPARED, "yes")
         # So that a jump in one scan does not go to the same coordinates in the other.
         right.SetViewGroup(OWN_VIEW_GROUP)
+        # Loading a scan turns each view to its default plane, and the left one would follow.
+        right.SetDefaultOrientation(left.GetDefaultOrientation())
         self._right_layers().SetBackgroundVolumeID(volume_node.GetID())
         self._shift_mm = shift_mm
         self._copy(left, right, 1)
@@ -56,6 +58,7 @@ class Comparison:
             right.RemoveAttribute(COMPARED)
             right.SetViewGroup(left.GetViewGroup())
             self._right_layers().SetBackgroundVolumeID(current_scan and current_scan.GetID())
+            right.SetDefaultOrientation(RIGHT_PLANE)
             right.SetOrientationToDefault()
             right.JumpSliceByCentering(*slicer.util.arrayFromVTKMatrix(left.GetSliceToRAS())[:3, 3])
         if layout and (before := layout.GetAttribute(LAYOUT_BEFORE)):

@@ -1,11 +1,14 @@
 """What the panel's sections share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import qt
+from slicer.i18n import tr as _
 
 from nodulekit.errors import InputError
+from nodulekit.panel.choices import choose, chosen, fill_choices
 from nodulekit.panel.waiting import draw_window
 from nodulekit.scene.nodules import SceneNodule
 from NoduleRadiomicsLib.following_panel import FollowingPanel
@@ -31,6 +34,40 @@ class Section:
         if (nodule := self.logic.currentNodule()) is None:
             raise InputError("the nodule was deleted; add it again")
         return nodule
+
+
+class ColumnFields:
+    """Text fields, and lists with their entries, that edit the current nodule's columns."""
+
+    def __init__(
+        self,
+        panel: FollowingPanel,
+        texts: Mapping[str, Any],
+        choices: Mapping[str, tuple[Any, dict[str, str]]],
+    ) -> None:
+        self._panel, self.texts, self.choices = panel, texts, choices
+        # Both signals come from the user alone, never from `show`.
+        for column, field in texts.items():
+            field.connect("textEdited(QString)", partial(self._keep, column))
+        for column, (combo, words) in choices.items():
+            fill_choices(combo, {"": _("unknown")} | words)
+            combo.connect("activated(int)", partial(self._keep_choice, column, combo))
+
+    def show(self, columns: Mapping[str, str]) -> None:
+        for column, field in self.texts.items():
+            if field.text != columns.get(column, ""):
+                field.text = columns.get(column, "")
+        for column, (combo, _words) in self.choices.items():
+            choose(combo, columns.get(column, ""))
+
+    def _keep(self, column: str, text: str) -> None:
+        if nodule := self._panel.logic.currentNodule():
+            nodule.keep_columns({column: text})
+            self._panel.update()
+
+    def _keep_choice(self, column: str, combo: Any, _index: int) -> None:
+        self._keep(column, chosen(combo))
+        self._panel.catch_up()
 
 
 def fill_list(table: Any, rows: Sequence[Sequence[str]], shown: Sequence[object] = ()) -> None:

@@ -88,3 +88,4 @@ class BatchSection(Section):
         # The user may have gone on to other work in the meantime.
         if self.ui.studyTabs.currentWidget() == self.ui.batchPage:
             self.ui.studyTabs.setCurrentWidget(self.ui.casesPage)
+            self.panel.reveal(self.ui.studyTabs)

@@ -44,7 +44,6 @@ class CasesSection(Section):
         }
         fill_choices(ui.bulkChoice, choices)
         ui.studyTabs.connect("currentChanged(int)", panel.update)
-        ui.studySection.connect("contentsCollapsed(bool)", panel.update)
         ui.caseList.connect("itemSelectionChanged()", panel.update)
         ui.caseList.connect("cellDoubleClicked(int,int)", lambda *_cell: ui.openButton.click())
         panel.act(ui.openButton, lambda: self.open(self._selected()[0]))
@@ -88,6 +87,8 @@ class CasesSection(Section):
 
         if done := self._listing.outcome((folder, self.study.changes), read):
             self._stamp, cases, summary = done.result()
+            if self._stamp != stamp:  # The study has changed while it was read.
+                self.panel.update_soon()
         elif folder == self._folder and self.ids:
             return
         else:

@@ -24,13 +24,12 @@ class FollowUpSection(Section):
         self._others: list[Any] = []
         self._charted: object = None
         stretch_column(ui.historyGrid, 3)
-        ui.followSection.connect("contentsCollapsed(bool)", self._on_fold)
         ui.otherScanChoice.connect("activated(int)", self._choose_other)
         ui.thisDate.connect("textEdited(QString)", partial(self._keep_date, self.logic.currentScan))
         ui.otherDate.connect("textEdited(QString)", partial(self._keep_date, self._other))
         panel.act(ui.findButton, self._find)
         panel.act(ui.compareButton, self._compare)
-        panel.act(ui.moveButton, self._move)
+        panel.act(ui.moveButton, lambda: self.logic.markAgain(self.nodule()))
         panel.act(ui.unlinkButton, lambda: self.logic.unlinkNodule(self.nodule()))
         panel.act(ui.samplePairButton, self._load_sample)
 
@@ -90,10 +89,6 @@ class FollowUpSection(Section):
             self.logic.compare(self._other() if self._other() in self.panel.patient.scans else None)
         self.panel.catch_up()
 
-    def _on_fold(self, is_collapsed: bool) -> None:
-        if not is_collapsed:
-            self.panel.scroll_to(self.ui.followSection)
-
     def _keep_date(self, which: Any, text: str) -> None:
         if (node := which()) is not None:
             marking.keep_scan_columns(node, {"scan_date": text})
@@ -110,14 +105,11 @@ class FollowUpSection(Section):
         shown = patients.twin_on(later, nodule) or next(iter(self.logic.nodules(later)), None)
         self.logic.showNodule(shown or self.nodule())
         self.logic.compare(earlier if shown else later)
-        self.panel.jobs.say(read_wording.follow_up_summary(read))
-        self.panel.scroll_to(self.ui.followSection)
+        self.panel.tell(read_wording.follow_up_summary(read))
+        self.panel.reveal(self.ui.followSection)
 
     def _compare(self) -> None:
         self.logic.compare(None if self.logic.comparedScan() else self._other())
-
-    def _move(self) -> None:
-        self.logic.markAgain(self.nodule())
 
     def _load_sample(self) -> None:
         with slicer.util.WaitCursor():

@@ -1,14 +1,11 @@
 """The current nodule's place, Lung-RADS and Fleischner, on request its risks, and the outputs."""
 
 import itertools
-from functools import partial
-from typing import Any
 
 import qt
 import slicer
 from slicer.i18n import tr as _
 
-from nodulekit.panel.choices import choose, chosen, fill_choices
 from nodulekit.panel.dialogs import as_sentence, ask_folder
 from nodulekit.panel.display import say
 from nodulekit.panel.install import ensure_packages
@@ -18,7 +15,7 @@ from nodulekit.screening import sentences
 from nodulekit.screening.description import rounded
 from nodulekit.screening.reading import Reading
 from NoduleRadiomicsLib import read_wording
-from NoduleRadiomicsLib.sections.base import Section
+from NoduleRadiomicsLib.sections.base import ColumnFields, Section
 
 
 class GuidelinesSection(Section):
@@ -32,7 +29,7 @@ class GuidelinesSection(Section):
         }
         types = {name: read_wording.word(name) for name in ("solid", "part-solid", "non-solid")}
         smoking = {"never": _("never"), "former": _("former"), "current": _("current")}
-        self._choices = {
+        choices = {
             "lobe": (ui.lobeChoice, {name: name for name in sentences.LOBES}),
             "nodule_type": (ui.typeChoice, types),
             "margin": (ui.marginChoice, margins),
@@ -44,13 +41,8 @@ class GuidelinesSection(Section):
             "emphysema": (ui.emphysemaChoice, yes_or_no),
             "prior_cancer": (ui.priorCancerChoice, yes_or_no),
         }
-        self._texts = {"age": ui.ageField, "solid_size_mm": ui.solidSizeField}
-        for column, (combo, words) in self._choices.items():
-            fill_choices(combo, {"": _("unknown")} | words)
-            combo.connect("activated(int)", partial(self._keep_choice, column, combo))
-        for column, field in self._texts.items():
-            field.connect("textEdited(QString)", partial(self._keep, column))
-        ui.guidelinesSection.connect("contentsCollapsed(bool)", self._on_fold)
+        texts = {"age": ui.ageField, "solid_size_mm": ui.solidSizeField}
+        self._fields = ColumnFields(panel, texts, choices)
         panel.act(ui.riskButton, self._show_or_hide_risk)
         panel.act(ui.copyButton, self._copy)
         panel.act(ui.dicomButton, self._save_dicom)
@@ -61,7 +53,7 @@ class GuidelinesSection(Section):
         ui.guidelineFields.visible = nodule is not None
         no_reading = as_sentence(view.problem) if view.problem else _("Add a nodule first.")
         if nodule is not None and not view.problem:
-            no_reading = _("This scan does not show the nodule.")
+            no_reading = _("This scan does not show the nodule.") if view.read else _("Reading…")
         if first := view.same_as(nodule):
             no_reading = _("This is the same nodule as {name}. Remove one.").format(name=first)
         self._show_fields(nodule.state.columns if nodule else {}, reading)
@@ -85,17 +77,15 @@ class GuidelinesSection(Section):
     def _show_fields(self, columns: dict[str, str], reading: Reading | None) -> None:
         """The first entry of a list is what holds while the reader says nothing."""
         used = reading.description.cells() | reading.facts.cells() if reading else {}
-        for column, (combo, words) in self._choices.items():
+        self._fields.show(columns)
+        for column, (combo, words) in self._fields.choices.items():
             cell = columns.get(column, "")
             suggested = reading.suggested.get(column, "") if reading else ""
             first = words.get("" if cell else used.get(column, ""), "") or words.get(suggested, "")
             is_ours = first and first == words.get(suggested)
             text = _("{word} (auto)").format(word=first) if is_ours else first or _("unknown")
             combo.setItemText(0, text)
-            choose(combo, cell)
-        for column, field in self._texts.items():
-            if field.text != columns.get(column, ""):
-                field.text = columns.get(column, "")
+        for column, field in self._fields.texts.items():
             field.placeholderText = (
                 f"{rounded(float(used[column])):g}" if used.get(column) else _("unknown")
             )
@@ -104,27 +94,13 @@ class GuidelinesSection(Section):
         )
         self.ui.solidSizeField.enabled = is_part_solid
 
-    def _on_fold(self, is_collapsed: bool) -> None:
-        with slicer.util.WaitCursor():
-            self.panel.catch_up()
-        if not is_collapsed:
-            self.panel.scroll_to(self.ui.guidelinesSection)
-
-    def _keep(self, column: str, text: str) -> None:
-        if nodule := self.logic.currentNodule():
-            nodule.keep_columns({column: text})
-
-    def _keep_choice(self, column: str, combo: Any, _index: int) -> None:
-        self._keep(column, chosen(combo))
-        self.panel.catch_up()
-
     def _show_or_hide_risk(self) -> None:
         self._risk_of = None if self._risk_of else self.nodule()
-        self.panel.scroll_to(self.ui.riskButton)
+        self.panel.reveal(self.ui.riskText, self.ui.riskButton)
 
     def _copy(self) -> None:
         qt.QApplication.clipboard().setText(self.logic.findingsText(self.logic.currentScan()))
-        self.panel.jobs.say(_("The findings are on the clipboard."))
+        self.panel.tell(_("The findings are on the clipboard."))
 
     def _save_dicom(self) -> None:
         if not ensure_packages(DICOM_OUTPUT):

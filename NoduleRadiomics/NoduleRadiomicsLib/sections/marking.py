@@ -7,7 +7,7 @@ from nodulekit.panel.display import say
 from nodulekit.pipeline import Nodule
 from nodulekit.scene import views
 from nodulekit.scene.nodules import SceneNodule
-from NoduleRadiomicsLib import marking, read_wording, showing, studies, wording
+from NoduleRadiomicsLib import marking, patients, read_wording, showing, studies, wording
 from NoduleRadiomicsLib.sections.base import Section, fill_list, selected_rows
 from NoduleRadiomicsLib.studies import Standing
 
@@ -115,7 +115,7 @@ class MarkingSection(Section):
             Standing.OVERTAKEN: _("the study has another outline"),
         }
         words.append(standings.get(studies.standing(self.logic.study(), nodule, result), ""))
-        return ", ".join(filter(None, words))
+        return ", ".join(filter(None, words)) or _("accepted") * nodule.state.origin.is_accepted
 
     def offer_new_roi(self) -> None:
         """Somebody who drew or loaded a box elsewhere in Slicer must find what to do with it."""
@@ -123,10 +123,16 @@ class MarkingSection(Section):
         if roi is not None and roi.GetID() != self._offered_roi:
             self.ui.roiSelector.setCurrentNode(roi)
             self.ui.existingSection.collapsed = False
-            self.panel.scroll_to(self.ui.existingSection)
+            self.panel.reveal(self.ui.existingSection)
         self._offered_roi = roi.GetID() if roi else ""
 
     def _choose_scan(self, volume_node: object) -> None:
+        """Among the scans of one patient, the views stay on the nodule."""
+        scan, nodule = self.logic.currentScan(), self.logic.currentNodule()
+        is_further = volume_node is not scan and volume_node in self.panel.patient.scans
+        if is_further and (twin := patients.twin_on(volume_node, nodule)):
+            self.logic.showNodule(twin)
+            return
         self.logic.selectScan(volume_node)
         if volume_node is not None:
             showing.show_scan(volume_node)

@@ -39,8 +39,13 @@ class ResultSection(Section):
         nodule = self.logic.currentNodule()
         result = follower.result_of(nodule)
         ui.resultPanel.visible = ui.headlinePanel.visible = nodule in follower.outcomes
-        ui.checkFlag.visible = bool(result and (result.review or result.touches_scan_edge))
+        # Accept also confirms a match, so a doubt about that must be seen without scrolling.
+        reading = self.panel.patient.reading_of(nodule) if result else None
+        doubt = (reading.finding.problem or reading.finding.note) if reading else ""
+        ui.checkFlag.text = _("Check match") if doubt else _("Check outline")
+        ui.checkFlag.visible = bool(result and (doubt or result.review or result.touches_scan_edge))
         ui.adjustButton.checked = showing.is_box_shown(nodule)
+        ui.adjustButton.text = _("Hide box") if ui.adjustButton.checked else _("Adjust box")
         self._draw_score(result)
         if nodule is None or nodule not in follower.outcomes:
             return
@@ -49,7 +54,7 @@ class ResultSection(Section):
             say(ui.outlineWarning, as_sentence(str(follower.outcomes[nodule])))
         else:
             ui.headline.text = wording.headline(result, nodule.state)
-            say(ui.outlineWarning, wording.flags(result, nodule.state))
+            say(ui.outlineWarning, wording.flags(result, nodule.state, doubt))
         # The model may outline with another segmenter, and have doubts of its own.
         scored = self._scored[1].nodule if self._scored else None
         ui.confirmButton.visible = _is_in_doubt(nodule, result) or _has_doubt(scored)
@@ -82,6 +87,7 @@ class ResultSection(Section):
             return
         with slicer.util.WaitCursor():
             self._scored = self.logic.result(self.nodule()), self.logic.score(self.nodule())
+        self.panel.reveal(self.ui.scorePanel, self.ui.scoreButton)
 
     def _save_report(self) -> None:
         if path := ask_report_path(self.nodule()):

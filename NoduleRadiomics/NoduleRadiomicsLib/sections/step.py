@@ -87,5 +87,5 @@ class StepSection(Section):
             return
         self.panel.catch_up()
         if not self._step(1):
-            self.panel.jobs.say(_("{name} is accepted. It is the last.").format(name=nodule.name))
+            self.panel.tell(_("{name} is accepted. It is the last.").format(name=nodule.name))
         self.timer.start(LOOK_MS)

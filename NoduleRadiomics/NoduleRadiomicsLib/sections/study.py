@@ -1,21 +1,18 @@
 """The study's folder, and the current nodule's ids, label and acquisition parameters."""
 
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 import ctk
 import slicer
 from slicer.i18n import tr as _
 
 from nodulekit.cohort.store.study import CaseExistsError
-from nodulekit.panel.choices import choose, chosen, fill_choices
 from nodulekit.panel.dialogs import as_sentence, ask_folder, confirm
 from nodulekit.panel.display import say
 from nodulekit.panel.places import last_study, remember_study
 from nodulekit.scene.nodules import STUDY, SceneNodule
 from NoduleRadiomicsLib import studies
-from NoduleRadiomicsLib.sections.base import Section
+from NoduleRadiomicsLib.sections.base import ColumnFields, Section
 from NoduleRadiomicsLib.studies import Standing
 
 NEW_FOLDER = "nodule-study"
@@ -29,7 +26,7 @@ class StudySection(Section):
         self._folder = ""
         self.changes = 0
         """Counts this panel's writes, which a folder's time may be too coarse to show."""
-        self._texts = {
+        texts = {
             "patient_id": ui.patientId,
             "case_id": ui.caseId,
             "nodule_id": ui.noduleId,
@@ -41,31 +38,19 @@ class StudySection(Section):
             "slice_thickness": ui.sliceThickness,
             "focal_spot": ui.focalSpot,
         }
-        self._choices = {
-            "label": ui.labelChoice,
-            "stage": ui.stageChoice,
-            "contrast": ui.contrastChoice,
+        choices = {
+            "label": (ui.labelChoice, {"benign": _("benign"), "malignant": _("malignant")}),
+            "stage": (ui.stageChoice, {"early": _("early"), "later": _("later")}),
+            "contrast": (ui.contrastChoice, {"yes": _("yes"), "no": _("no")}),
         }
-        unknown = {"": _("unknown")}
-        fill_choices(ui.labelChoice, unknown | {"benign": _("benign"), "malignant": _("malignant")})
-        fill_choices(ui.stageChoice, unknown | {"early": _("early"), "later": _("later")})
-        fill_choices(ui.contrastChoice, unknown | {"yes": _("yes"), "no": _("no")})
-        # Both signals come from the user alone, never from `refresh`.
-        for column, field in self._texts.items():
-            field.connect("textEdited(QString)", partial(self._keep, column))
-        for column, combo in self._choices.items():
-            combo.connect("activated(int)", partial(self._keep_choice, column, combo))
+        self._fields = ColumnFields(self.panel, texts, choices)
         self.panel.act(ui.saveButton, lambda: self.save(self.nodule()))
 
     def refresh(self) -> None:
         ui, nodule = self.ui, self.logic.currentNodule()
         self._follow_folder()
         columns = nodule.state.columns if nodule else {}
-        for column, field in self._texts.items():
-            if field.text != columns.get(column, ""):
-                field.text = columns.get(column, "")
-        for column, combo in self._choices.items():
-            choose(combo, columns.get(column, ""))
+        self._fields.show(columns)
         ui.caseFields.enabled = nodule is not None
         ui.acquisitionGroup.title = _acquisition_title(columns)
         is_linked = bool(nodule and studies.link_to(self.logic.study(), nodule))
@@ -138,14 +123,6 @@ class StudySection(Section):
         if folder != self._folder:
             remember_study(folder)
         self._folder = folder
-
-    def _keep(self, column: str, text: str) -> None:
-        if nodule := self.logic.currentNodule():
-            nodule.keep_columns({column: text})
-            self.panel.update()
-
-    def _keep_choice(self, column: str, combo: Any, _index: int) -> None:
-        self._keep(column, chosen(combo))
 
 
 def _acquisition_title(columns: dict[str, str]) -> str:

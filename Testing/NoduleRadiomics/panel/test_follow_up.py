@@ -104,6 +104,7 @@ def test_a_match_is_moved_or_unlinked_and_a_second_search_leaves_that(user, foun
         "not compared",
         True,
     )
+    assert (ui.checkFlag.text, "mm from the" in ui.outlineWarning.text) == ("Check match", True)
     logic.acceptOutline(gone)
     user.wait()
     assert statuses(user)["Nodule 3"] == "stable"
@@ -155,6 +156,24 @@ def test_what_was_found_from_a_mark_does_not_outlast_its_move(user, found):
     changes = {r.finding.nodule_id: r.change for r in logic.follow(later, earlier).readings}
     assert changes == {"N2": "growing", "N4": "new"}
     assert [each.name for each in logic.nodules(later)] == ["Nodule 2", "Nodule 4"]
+
+
+def test_a_confirmed_match_lapses_when_the_earlier_mark_is_moved(user, found):
+    logic, later, nodule = user.logic, user.logic.currentScan(), found["Nodule 2"]
+    first, second = logic.nodules(logic.comparedScan())[:2]
+    places_mm = follow_up_pair()[0].places_mm
+    logic.removeNodule(first)
+    logic.acceptOutline(nodule)
+    logic.markAgain(second, Point(places_mm["stable"] + 1))
+    assert logic.read(later).of("N2")[1].change == "stable"
+    # First an accepted match lapses, and then one that the reader insisted on.
+    for name, change in (("growing", "shrinking"), ("stable", "stable")):
+        logic.markAgain(second, Point(places_mm[name]))
+        reading = logic.read(later).of("N2")[1]
+        assert (reading.change, "has been moved" in reading.finding.note) == ("", True)
+        assert not nodule.state.columns.get("confirmed_match")
+        logic.acceptOutline(nodule)
+        assert logic.read(later).of("N2")[1].change == change
 
 
 def test_scans_that_were_followed_apart_are_not_tied_by_their_numbers(user):

@@ -104,6 +104,7 @@ class User:
 
     def unfold(self, section):
         section.collapsed = False
+        self.wait()
 
     def open_tab(self, page):
         self.unfold(self.ui.studySection)
