@@ -151,7 +151,7 @@ class Desk:
 
     def type(self, field, text):
         self.click(field)
-        self.do(("keys", COMMAND, "a"), ("type", text))
+        self.do(("keys", COMMAND, "a"), ("type", text) if text else ("keys", "delete"))
 
     def choose_row(self, combo, row):
         """Open a drop-down list, and click an entry."""

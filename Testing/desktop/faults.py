@@ -9,7 +9,6 @@ from nodulekit.cohort.store.study import Study
 from nodulekit.imaging.scan import read_scan
 from nodulekit.imaging.volume import Volume
 from nodulekit.panel.self_tests import MODULES, simulated_table_node
-from nodulekit.scene import rois
 from nodulekit.scene.overlay import overlay_node
 from nodulekit.scene.state import remove_node
 from nodulekit.scene.volumes import untransformed_volume
@@ -22,7 +21,6 @@ from Testing.NoduleRadiomics.actions import assert_table_is
 from Testing.walk import agreement
 from Testing.walk.walk import ACTIONS, Walk
 
-AORTA_MM = np.array([9.5, 29.0, -145.0])
 LEGEND_MANAGER = "vtkMRMLColorLegendDisplayableManager"
 
 
@@ -128,73 +126,6 @@ def after_a_restart(user):
     assert not hasattr(slicer.modules, "NoduleRadiomicsWidget")
     assert user.go_to("NoduleHarmonize").tables.sources() == [user.folder / "new"]
     assert user.go_to("NoduleTrain").training.tables.sources() == [user.folder / "new"]
-
-
-def a_dicom_scan_and_a_small_nodule(user):
-    case = real_cases("0012_R_3")[0]
-    display = user.load_dicom(case.image).GetDisplayNode()
-    assert display.GetNumberOfWindowLevelPresets() > 0
-    assert (display.GetWindow(), display.GetLevel()) == (1500, -600)
-    user.add(case.box)
-    _check(user)
-    assert min(user.red.mrmlSliceNode().GetFieldOfView()[:2]) < 60
-    assert user.ui.existingSection.collapsed
-    user.click(user.ui.reportButton, "")
-    assert user.asked_in == slicer.app.defaultScenePath
-
-
-def a_click_on_the_aorta(user):
-    user.load_dicom(real_cases("0012_R_4")[0].image)
-    user.point_at(AORTA_MM)
-    _check(user)
-    user.click(user.ui.scoreButton) if user.ui.scoreButton.enabled else None
-    assert not user.ui.verdict.text.endswith("suspicion")
-    _check(user)
-    user.photograph(user.folder / "doubted.png")
-    user.click(user.ui.confirmButton)
-    _check(user)
-    assert (user.ui.scoreButton.enabled, user.ui.confirmButton.visible) == (True, False)
-    user.photograph(user.folder / "confirmed.png")
-
-
-def a_box_of_ones_own(user):
-    scan = user.load(real_data() / "chests" / "LIDC-IDRI-0050.nii.gz")
-    cases = read_cases(real_data() / "lidc" / "cases.csv")
-    box = next(case.box for case in cases if "-0050" in case.case_id)
-    roi = rois.write_box_to_node(user.scene.AddNewNodeByClass(rois.ROI_CLASS), box, scan)
-    user.wait()
-    user.click(user.ui.useRoiButton)
-    user.wait()
-    assert (user.logic.currentNodule().roi, roi.GetDisplayVisibility()) == (roi, 0)
-    user.click(user.ui.removeButton)
-    assert (roi.GetScene(), roi.GetDisplayVisibility()) == (user.scene, 1)
-
-
-def keys(user):
-    ui, cases = user.ui, real_cases("0012")[:3]
-    user.load_dicom(cases[0].image)
-    nodules = [user.point_at(cases[0].box.center_mm, start=lambda: user.press("a"))]
-    nodules += [user.add(case.box, start=lambda: user.press("b")) for case in cases[1:]]
-    for key, row in (("p", 1), ("p", 0), ("n", 1)):
-        user.press(key)
-        assert user.logic.currentNodule() == nodules[row]
-    user.press("e")
-    assert user.module == "SegmentEditor"
-    user.press("n")
-    user.press(COMMAND, "enter")
-    assert (user.module, user.logic.currentNodule()) == ("NoduleRadiomics", nodules[1])
-    user.unfold(ui.studySection)
-    user.type(ui.patientId, "anpew")
-    user.press(COMMAND, "enter")
-    assert (ui.patientId.text, user.logic.currentNodule()) == ("anpew", nodules[2])
-    user.click(ui.patientId)
-    user.do(*[("keys", "tab")] * 3, ("keys", "e"))
-    assert (user.module, ui.stageChoice.currentText) == ("NoduleRadiomics", "early")
-    user.click(ui.wholeScanButton)
-    _check(user)
-    user.go_to("Data")
-    user.press("a")
-    assert user.logic.nodules() == nodules
 
 
 def hasty_keys(user):
@@ -319,13 +250,9 @@ def the_square_view_of_a_tilted_scan(user):
     np.testing.assert_allclose(read_scan(path).shown, shown, atol=1e-3)
 
 
-def filters_and_maps(user):
-    ui, nodule = user.ui, _mark(user, "0001_R_1")
-    user.unfold(ui.advancedSection)
-    user.pick(ui.filterChoice, "wavelet log")
-    user.wait()
-    assert np.isfinite(user.logic.result(nodule).features.values["wavelet-LLH_glcm_Id"])
-    user.photograph(user.folder / "filters.png")
+def a_saved_and_a_cancelled_map(user):
+    ui = user.ui
+    _mark(user, "0001_R_1")
     user.unfold(ui.featuresSection)
     user.pick(ui.mapChoice, "firstorder_Entropy")
     _check(user)

@@ -1,4 +1,6 @@
-"""A follow-up by mouse: on the synthetic pair, and on a real chest with a simulated later scan."""
+"""A follow-up by mouse: on the synthetic pair, or on a real chest with simulated later scans."""
+
+from dataclasses import replace
 
 import numpy as np
 import slicer
@@ -11,142 +13,209 @@ from nodulekit.phantoms.follow_up import VISIT
 from nodulekit.phantoms.later import later_scan
 from nodulekit.scene import views
 from nodulekit.scene.frames import world_point
+from nodulekit.scene.scans import scan_of
+from nodulekit.scene.state import remove_node
 from NoduleRadiomicsLib import patients
 from Testing.desktop.looks import check_in_view
 from Testing.desktop.tutorial import real_cases
 
+GROWING, STABLE, GONE, LAST = range(4)
+"""The rows of the list. The last is new on the phantom, and stable on the real chest."""
 
-def on_the_phantoms(user):
-    ui = user.ui
-    user.click(ui.samplePairButton)
+
+def three_scans(user, is_real):
+    (on_a_real_chest if is_real else _on_the_phantoms)(user)
+    _step_through(user, ["growing", "stable", "not found", "stable" if is_real else "new"])
+    _guidelines(user)
+    _save(user, is_real)
+    _correct_matches(user)
+    _add_a_scan(user)
+    _reopen(user)
+
+
+def _on_the_phantoms(user):
+    """As step 9 of the tutorial."""
+    user.click(user.ui.samplePairButton)
     user.wait()
-    user.click(ui.findButton)
+    user.click(user.ui.findButton)
     _look(user, "found")
-    assert ui.changeText.text.startswith("Growing")
-    for row, name in enumerate(("growing", "stable", "not-found", "new")):
-        user.click_row(ui.noduleList, row)
-        _look(user, name)
-
-    before = user.red.sliceLogic().GetSliceOffset(), _view("Yellow").GetSliceOffset()
-    _view("Yellow").SetSliceOffset(before[1] + 6)
-    assert abs(user.red.sliceLogic().GetSliceOffset() - before[0] - 6) < 1e-6
-
-    user.click_row(ui.noduleList, 0)
-    growing, center_mm = user.logic.currentNodule(), user.logic.currentNodule().mark().center_mm
-    user.click(ui.moveButton)
-    user.wait()
-    assert not views.slice_views(user.scene, compared=True)
-    user.click_at(user.on_screen(world_point(center_mm + np.array([2, 0, 0]), growing.volume)))
-    _look(user, "moved")
-    assert growing.state.presence == ""
-
-    user.unfold(ui.guidelinesSection)
-    user.wait()
-    user.photograph(user.folder / "guidelines.png")
-    user.type(ui.ageField, "66")
-    user.pick(ui.smokingChoice, "former")
-    user.pick(ui.priorCancerChoice, "no")
-    user.click(ui.riskButton)
-    _look(user, "risk")
-    user.click(ui.reportButton, report := user.folder / "report.html")
-    user.wait_until(lambda: user.opened == [str(report)])
-
-    user.click(ui.editButton)
-    assert not views.slice_views(user.scene, compared=True)
-    user.paint(growing)
-    user.click(user.panel.editing.done_button)
-    _look(user, "edited")
-    user.save_scene(user.folder / "scene.mrb")
-    user.close_scene()
-    assert slicer.app.layoutManager().threeDWidget(0).visible
-    assert _view("Yellow").GetViewGroup() == _view("Red").GetViewGroup()
-    user.open_scene(user.folder / "scene.mrb")
-    _look(user, "reopened")
-    user.unfold(ui.followSection)
-    user.click(ui.compareButton)
-    user.wait()
-    assert slicer.app.layoutManager().threeDWidget(0).visible
-    shown = [n for n in user.logic.nodules() if n.segment and n.segmentation.GetDisplayVisibility()]
-    assert {each.volume for each in shown} == {user.logic.currentScan()}
-    assert not user.errors
 
 
 def on_a_real_chest(user):
-    user.window.findChild("ctkCollapsibleButton", "DataProbeCollapsibleWidget").collapsed = True
-    ui, cases = user.ui, real_cases("0012")
+    ui, cases = user.ui, [real_cases(f"0012_R_{number}")[0] for number in (3, 4, 2, 10)]
     user.load_dicom(cases[0].image).SetName("Earlier CT")
-    first = [user.point_at(case.box.center_mm) for case in cases[:4]]
-    outline = user.logic.result(first[-1]).outline
-    later = later_scan(read_scan(cases[0].image).runs[0], VISIT, changed=[(outline, 2.2)])
-    write_image(later.scan, path := user.folder / "Later CT.nrrd", compress=False)
-    user.load(path)
+    outlines = [user.logic.result(user.point_at(case.box.center_mm)).outline for case in cases]
+    _load_later_scan(user, "Later CT", VISIT, [(outlines[GROWING], 2.2), (outlines[GONE], 0)])
     user.unfold(ui.followSection)
-    user.wait()
-    assert ui.otherDate.text == "2000-01-01"
+    user.choose_row(ui.otherScanChoice, 0)
+    assert (ui.otherScanChoice.currentText, ui.otherDate.text) == ("Earlier CT", "2000-01-01")
     user.type(ui.thisDate, "2 Jan 2001")
     user.click(ui.findButton)
-    user.click_row(ui.noduleList, 3)
-    user.panel.scroll_to(ui.followSection)
     _look(user, "found")
-    changes = [each.change for each in user.logic.read(user.logic.currentScan()).readings[4:]]
-    assert changes == ["stable"] * 3 + ["growing"]
     reading = user.panel.patient.reading_of(user.logic.currentNodule())
     low, high = reading.growth.doubling_time_interval_days
     assert low < 367 / np.log2(2.2) < high
-    assert not user.errors
 
 
-def guidelines_on_a_real_chest(user):
-    on_a_real_chest(user)
+def _load_later_scan(user, name, visit, changed=()):
+    later = later_scan(scan_of(user.logic.currentScan()).volume, visit, changed=changed)
+    write_image(later.scan, path := user.folder / f"{name}.nrrd", compress=False)
+    return user.load(path)
+
+
+def _status(user, row):
+    user.wait()
+    return user.ui.noduleList.item(row, 3).text()
+
+
+def _step_through(user, changes):
+    assert user.ui.changeText.text.startswith("Growing")
+    assert [_status(user, row).split(",")[0] for row in range(4)] == changes
+    for name in ("stable", "not-found", "last"):
+        user.click(user.ui.nextButton)
+        _look(user, name)
+    before = user.red.sliceLogic().GetSliceOffset(), _view("Yellow").GetSliceOffset()
+    _view("Yellow").SetSliceOffset(before[1] + 6)
+    assert abs(user.red.sliceLogic().GetSliceOffset() - before[0] - 6) < 1e-6
+    user.click_row(user.ui.noduleList, GROWING)
+
+
+def _guidelines(user):
     ui = user.ui
-    ui.followSection.collapsed = True
     user.unfold(ui.guidelinesSection)
     _look(user, "guidelines")
     assert ui.lungRadsTitle.text.startswith("Lung-RADS 4")
+    assert ui.lobeChoice.currentText.endswith("(auto)")
+    for combo in slicer.util.findChildren(ui.guidelineFields, className="QComboBox"):
+        assert combo.fontMetrics().width(combo.currentText) + 28 < combo.width, combo.currentText
     user.click(ui.riskButton)
     _look(user, "risk")
     assert ui.riskText.text.count("%") == 1
     user.type(ui.ageField, "66")
     facts = {ui.sexChoice: "male", ui.smokingChoice: "former", ui.emphysemaChoice: "yes"}
     facts |= {ui.familyChoice: "no", ui.priorCancerChoice: "no", ui.marginChoice: "spiculated"}
+    facts |= {ui.lobeChoice: "RUL", ui.pleuraChoice: "no", ui.calciumChoice: "no"}
     for combo, value in facts.items():
         user.pick(combo, value)
     _look(user, "facts")
     assert ui.riskText.text.count("%") == 3
-    user.pick(ui.typeChoice, "non-solid")
+    user.pick(ui.typeChoice, "part-solid")
+    user.type(ui.solidSizeField, "3")
     _look(user, "overruled")
-    assert ui.lungRadsTitle.text.startswith("Lung-RADS 2")
-    assert ui.headline.text.endswith("non-solid")
+    assert ui.headline.text.endswith("part-solid")
     user.click(ui.copyButton)
-    assert "Spiculated non-solid nodule" in slicer.app.clipboard().text()
-    assert not user.errors
+    assert "Spiculated part-solid nodule" in slicer.app.clipboard().text()
+    user.type(ui.solidSizeField, "")
+    user.pick(ui.typeChoice, "")
 
 
-def closing_side_by_side(user):
-    user.click(user.ui.samplePairButton)
+def _save(user, is_real):
+    """Slicer's own DICOM module has no reader for a SEG, so the command's reads it back."""
+    ui = user.ui
+    assert ui.dicomButton.enabled == is_real
+    if is_real:
+        user.click(ui.dicomButton, user.folder / "documents")
+        user.wait_until(lambda: user.panel.jobs.text.startswith("Saved"))
+        _look(user, "dicom")
+        written = user.folder / "documents" / "nodule-results-1" / "scan-1.seg.dcm"
+        scan, found = read_outlined(written, read_scan(real_cases("0012")[0].image), "N1")
+        earlier = user.logic.nodules(user.logic.comparedScan())[GROWING]
+        assert align(user.logic.result(earlier).outline, scan).dice(found) == 1
+    user.fold(ui.guidelinesSection)
+    user.click(ui.reportButton, report := user.folder / "follow-up.html")
+    user.wait_until(lambda: str(report) in user.opened)
+
+
+def _move(user, row, center_mm):
+    def press_move():
+        user.click(user.ui.moveButton)
+        user.pause(0.5)
+        assert not views.slice_views(user.scene, compared=True)
+
+    user.click_row(user.ui.noduleList, row)
+    user.point_at(center_mm, start=press_move)
+
+
+def _correct_matches(user):
+    ui, logic = user.ui, user.logic
+    later, earlier = logic.currentScan(), logic.comparedScan()
+    here, there = ([n.mark().center_mm for n in logic.nodules(scan)] for scan in (later, earlier))
+    assert _status(user, GROWING) == "growing, unconfirmed"
+    user.click(ui.acceptButton)
+    assert _status(user, GROWING) == "growing"
+    _move(user, STABLE, here[STABLE] + (1, 0, 0))
+    _look(user, "moved")
+    assert _status(user, STABLE) == "stable"
+
+    # The reader ties the nodule that has gone to a distant one, and insists.
+    user.click_row(ui.noduleList, LAST)
+    user.click(ui.removeButton)
+    _move(user, GONE, here[LAST])
+    user.photograph(user.folder / "follow-up-false-tie.png")
+    assert _status(user, GONE).startswith("not compared")
+    assert (ui.checkFlag.visible, ui.checkFlag.text) == (True, "Check match")
+    user.click(ui.acceptButton)
+    assert not _status(user, GONE).startswith("not compared")
+
+    # That does not outlast a move of the earlier mark.
+    user.pick_node(ui.scanSelector, earlier)
+    _look(user, "earlier")
+    assert (logic.currentNodule().name, logic.comparedScan()) == ("Nodule 3", later)
+    user.click_row(ui.noduleList, GROWING)
+    user.click(ui.removeButton)
+    _move(user, GONE - 1, there[GROWING])
+    user.pick_node(ui.scanSelector, later)
+    user.photograph(user.folder / "follow-up-lapsed.png")
+    assert _status(user, GONE).startswith("not compared")
+    user.click(ui.unlinkButton)
+    assert not ui.unlinkButton.enabled
+    user.click(ui.removeButton)
+    user.click_row(ui.noduleList, GROWING)
+    user.click(ui.removeButton)
+    user.click(ui.findButton)
+    assert [_status(user, row).split(",")[0] for row in range(2)] == ["stable", "growing"]
+
+
+def _add_a_scan(user):
+    ui, second = user.ui, user.logic.currentScan()
+    third = _load_later_scan(user, "Third CT", replace(VISIT, breath_mm=-4, ripple_mm=0))
+    user.choose_row(ui.otherScanChoice, 1)
+    user.type(ui.thisDate, "2026-03-04")
+    user.click(ui.findButton)
+    _look(user, "third")
+    assert (user.logic.currentScan(), ui.historyGrid.rowCount) == (third, 3)
+    assert _status(user, 0).startswith("stable")
+    user.choose_row(ui.otherScanChoice, 0)
+    _look(user, "third-beside-first")
+    assert user.logic.comparedScan().GetName() == ui.otherScanChoice.itemText(0)
+    user.pick_scan(second)
+    remove_node(third)
     user.wait()
-    user.click(user.ui.findButton)
-    _look(user, "found")
+    assert not ui.compareButton.checked
+    user.click(ui.compareButton)
+
+
+def _reopen(user):
+    ui, layouts = user.ui, slicer.app.layoutManager()
+    user.click(ui.editButton)
+    assert not views.slice_views(user.scene, compared=True)
+    user.paint(user.logic.currentNodule())
+    user.click(user.panel.editing.done_button)
+    _look(user, "edited")
+    user.save_scene(user.folder / "scene.mrb")
     user.close_scene()
-    user.click(user.ui.sampleButton)
-    user.wait()
+    assert layouts.threeDWidget(0).visible
+    assert _view("Yellow").GetViewGroup() == _view("Red").GetViewGroup()
     planes = [_view(name).GetOrientation() for name in ("Red", "Green", "Yellow")]
     assert planes == ["Axial", "Coronal", "Sagittal"], planes
-
-
-def dicom_out_and_in_again(user):
-    """Slicer's own DICOM module has no reader for a SEG, so the command's reads it back."""
-    case = real_cases("0001_R_1")[0]
-    user.load_dicom(case.image)
-    outline = user.logic.result(user.point_at(case.box.center_mm)).outline
-    user.unfold(user.ui.guidelinesSection)
-    user.click(user.ui.dicomButton, user.folder / "documents")
-    written = user.folder / "documents" / "nodule-results-1" / "scan-1.seg.dcm"
-    user.wait_until(written.exists)
-    user.photograph(user.folder / "saved.png")
-    scan, found = read_outlined(written, read_scan(case.image), None)
-    assert align(outline, scan).dice(found) == 1
-    assert not user.errors
+    user.open_scene(user.folder / "scene.mrb")
+    _look(user, "reopened")
+    user.click(ui.compareButton)
+    user.wait()
+    assert layouts.threeDWidget(0).visible
+    shown = [n for n in user.logic.nodules() if n.segment and n.segmentation.GetDisplayVisibility()]
+    assert {each.volume for each in shown} == {user.logic.currentScan()}
+    user.fold(ui.followSection)
 
 
 def _view(name):
@@ -157,14 +226,14 @@ def _look(user, name):
     """Each scan is in its own views with its own outlines, and both are centred on the nodule."""
     user.wait()
     user.pause(0.3)
-    user.photograph(user.folder / f"{name}.png")
+    user.photograph(user.folder / f"follow-up-{name}.png")
     check_in_view(user, user.panel)
     assert user.ui.body.minimumWidth < 450
     logic, layouts = user.logic, slicer.app.layoutManager()
     scans = {"Red": logic.currentScan(), "Yellow": logic.comparedScan()}
     for name, scan in scans.items():
         widget = layouts.sliceWidget(name)
-        assert widget.visible
+        assert (widget.visible, _view(name).GetOrientation()) == (True, "Axial")
         assert widget.mrmlSliceCompositeNode().GetBackgroundVolumeID() == scan.GetID()
         for nodule in logic.nodules():
             display = (nodule.segmentation or nodule.markup).GetDisplayNode()

@@ -20,6 +20,8 @@ def main():
                 pointer.position = tuple(values)
             elif action in ("press", "release"):
                 getattr(pointer, action)(mouse.Button[values[0]])
+            elif action in ("hold", "let go"):
+                keys.touch(keyboard.Key[values[0]], action == "hold")
             elif action == "type":
                 keys.type(values[0])
             else:

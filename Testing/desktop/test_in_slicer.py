@@ -12,17 +12,13 @@ FAULTS = (
     "removing_after_saving_and_reopening",
     "marks_that_follow_deleted_ones",
     "removing_what_segment_editor_held",
-    "a_dicom_scan_and_a_small_nodule",
-    "a_click_on_the_aorta",
-    "a_box_of_ones_own",
-    "keys",
     "hasty_keys",
     "a_green_view_alone",
     "a_chart_in_a_saved_scene",
     "reloading_and_self_tests",
     "text_after_coming_back",
     "tick_boxes",
-    "filters_and_maps",
+    "a_saved_and_a_cancelled_map",
     "a_workbook_of_ones_own",
     "the_square_view_of_a_tilted_scan",
 )
@@ -72,20 +68,12 @@ def test_a_planted_fault_fails_the_run(run, fault, said):
         run("planted.fault", kind=fault)
 
 
-def test_a_follow_up_on_the_phantoms(run):
-    run("follow_up.on_the_phantoms", screen=LAPTOP)
+def test_the_readers_page_on_the_phantoms(run):
+    run("reading.the_whole_page", screen=LAPTOP, theme=DARK, is_real=False, seconds=1500)
 
 
-def test_a_follow_up_on_a_real_chest(run, real_data):
-    run("follow_up.guidelines_on_a_real_chest", screen=FULL_HD)
-
-
-def test_dicom_output(run, real_data):
-    run("follow_up.dicom_out_and_in_again", screen=LAPTOP, theme=DARK)
-
-
-def test_closing_the_scene_side_by_side(run):
-    run("follow_up.closing_side_by_side", screen=LAPTOP)
+def test_the_readers_page_on_real_chests(run, real_data):
+    run("reading.the_whole_page", installed=True, is_real=True, seconds=1500)
 
 
 @pytest.mark.parametrize(

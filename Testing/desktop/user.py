@@ -15,7 +15,7 @@ MODULE = "NoduleRadiomics"
 class User(Desk):
     def __init__(self, folder, python, screen, theme, module):
         super().__init__(python, screen, theme)
-        self.folder, self.scene = folder, slicer.mrmlScene
+        self.folder, self.scene, self._patients = folder, slicer.mrmlScene, {}
         (folder / "documents").mkdir(exist_ok=True)
         slicer.app.defaultScenePath = (folder / "documents").as_posix()
         qt.QSettings().setValue("Developer/SelfTestDisplayMessageDelay", 100)
@@ -54,12 +54,16 @@ class User(Desk):
         self.choose_row(combo, combo.findData(value))
 
     def pick_scan(self, volume):
-        selector = self.ui.scanSelector
-        row = [selector.nodeFromIndex(row) for row in range(selector.nodeCount())].index(volume)
-        self.choose_row(selector.findChild("QComboBox"), row)
+        self.pick_node(self.ui.scanSelector, volume)
+
+    def pick_node(self, selector, node):
+        row = [selector.nodeFromIndex(row) for row in range(selector.nodeCount())].index(node)
+        self.choose_row(selector.findChild("QComboBox"), row + selector.noneEnabled)
+        self.wait()
 
     def type_path(self, field, path):
-        self.unfold(self.ui.studySection)
+        if self.ui.studySection.isAncestorOf(field):
+            self.unfold(self.ui.studySection)
         self.type(field, str(path))
         self.press("tab")
         if qt.QApplication.activePopupWidget():
@@ -67,6 +71,12 @@ class User(Desk):
 
     def unfold(self, section):
         if section.collapsed:
+            self.click(section, at=qt.QPoint(40, 10))
+            self.pause(0.2)  # The panel scrolls to it.
+            self.wait()
+
+    def fold(self, section):
+        if not section.collapsed:
             self.click(section, at=qt.QPoint(40, 10))
 
     def open_tab(self, page, tabs=None):
@@ -125,8 +135,12 @@ class User(Desk):
 
     def paint(self, nodule):
         """One short stroke outwards from an end of the long axis."""
-        self.pause(0.3)
         start, end = calipers_mm(nodule.drawn_outline())[0]
+        # An effect's options widen the panel, and so move the views, a moment after they appear.
+        before = None
+        while before != (before := self.on_screen(world_point(end, nodule.volume))):
+            self.do(("move", before.x(), before.y()))
+            self.pause(0.4)
         stroke = (end + share * (end - start) for share in (-0.05, 0.05, 0.1))
         self.drag(*(self.on_screen(world_point(point, nodule.volume)) for point in stroke))
 
@@ -144,10 +158,12 @@ class User(Desk):
         database = self.folder / "dicom-database"
         if not database.exists():
             DICOMUtils.openTemporaryDatabase(str(database))
-        known = set(slicer.dicomDatabase.patients())
-        DICOMUtils.importDicom(str(folder))
-        [patient] = set(slicer.dicomDatabase.patients()) - known
-        [node_id] = DICOMUtils.loadPatientByUID(patient)
+        if folder not in self._patients:
+            DICOMUtils.importDicom(str(folder))
+            [self._patients[folder]] = {*slicer.dicomDatabase.patients()} - {
+                *self._patients.values()
+            }
+        [node_id] = DICOMUtils.loadPatientByUID(self._patients[folder])
         self.wait()
         return self.scene.GetNodeByID(node_id)
 
