@@ -88,7 +88,8 @@ def scan_lung_rads(nodules: Iterable[LungRads]) -> LungRads:
     )
     if highest.category != "4B" and not all(nodule.category for nodule in present):
         least = max(nodule.category or nodule.at_least for nodule in present)
-        return LungRads("", f"A nodule has no category yet. The scan's is at least {least}.", least)
+        rule = f"A nodule has no category yet. The scan's category is at least {least}."
+        return LungRads("", rule, least)
     if len(present) < len(nodules) and highest.category != "4B":
         return _adding(highest, "This holds only if each nodule that was not found has gone.")
     return highest

@@ -15,7 +15,7 @@ from nodulekit.pipeline import Nodule
 from nodulekit.reports.dicom import codes
 from nodulekit.reports.paragraph import UNCONFIRMED
 from nodulekit.screening import sentences
-from nodulekit.screening.description import LARGEST_NODULE_MM, rounded
+from nodulekit.screening.description import rounded
 from nodulekit.screening.lung_rads import LungRads
 from nodulekit.screening.patient import Finding, Presence
 from nodulekit.screening.reading import Reading
@@ -44,8 +44,7 @@ class Entry:
     @property
     def kind(self) -> Code:
         nodule = self.finding.nodule
-        is_mass = nodule and rounded(nodule.measurements.long_axis_mm) > LARGEST_NODULE_MM
-        return codes.MASS if is_mass else codes.NODULE
+        return codes.MASS if nodule and nodule.measurements.is_mass else codes.NODULE
 
     @property
     def site(self) -> tuple[Code, Code | None]:
