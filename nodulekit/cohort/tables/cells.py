@@ -24,7 +24,6 @@ _WRITTEN_WITH = {
 }
 _POINT_TAKEN_FOR_THOUSANDS = re.compile(r"-?\d,\d+E\+\d\d")
 _SIGNS = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
-_AS_ONES = str.maketrans("23456789", "1" * 8)
 _UNPADDED_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 _NUMBER_IN_SHORTEST_FORM = re.compile(r"^[-.0-9]++(?<=[1-9])$", re.MULTILINE)
 
@@ -44,9 +43,7 @@ _WITH_MONTH_NAME = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
 
 def decimal_mark(cells: Iterable[str]) -> str:
     """The mark that these cells' numbers are sure to use: ".", ",", or "" for neither or both."""
-    # Thousands of numbers have only a few forms, such as 11.10.
-    forms = re.sub("[01]{4,}", "1111", "\0".join(cells).translate(_AS_ONES)).split("\0")
-    marks = {_only_mark(_plain(form)) for form in set(forms)} - {""}
+    marks = {_only_mark(_plain(cell)) for cell in cells if "." in cell or "," in cell} - {""}
     return marks.pop() if len(marks) == 1 else ""
 
 

@@ -7,12 +7,13 @@ import itertools
 import re
 import warnings
 import zipfile
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from nodulekit.errors import InputError, cannot_read
 from nodulekit.features.roles import ID_COLUMNS, known_name
@@ -66,6 +67,8 @@ def read_grids(path: Path, sheet: str = "") -> list[Grid]:
         return named or grids
     if data.startswith(_OLD_WORKBOOK):
         raise InputError(f"{path} is an old or locked Excel file; save it as plain xlsx or CSV")
+    rows = _commonest(data, "\r\n")
+    check_extent(rows, rows + _commonest(data, SEPARATORS), path)
     text = decoded(data, path)
     return _pyradiomics_text(text) or text_grids(text, path)
 
@@ -82,9 +85,6 @@ def text_grids(text: str, source: object) -> list[Grid]:
     quoted = _QUOTED_BY_R.match(text)
     # R's write.table parts its cells with spaces, unless it is told otherwise.
     marks = (" ",) if quoted and quoted[1] == " " else SEPARATORS
-    counts = Counter({mark: text.count(mark) for mark in (*marks, "\r", "\n") if mark in text})
-    rows = max(counts["\r"], counts["\n"])
-    check_extent(rows, rows + max(counts[mark] for mark in marks), source)
     grids = [
         # Several spaces are one separator.
         Grid(partial(_text_rows, text, mark, source), mark, text="" if mark == " " else text)
@@ -139,6 +139,12 @@ def _pyradiomics_text(text: str) -> list[Grid]:
         return []
     rows = [["id", "feature", "value"], *map(list, _CASE_LINE.findall(text))]
     return [Grid(lambda: iter(rows), separator=",")]
+
+
+def _commonest(data: bytes, signs: Iterable[str]) -> int:
+    """How often the commonest of these signs occurs."""
+    codes, present = np.frombuffer(data, np.uint8), filter(data.__contains__, map(ord, signs))
+    return max((int(np.count_nonzero(codes == code)) for code in present), default=0)
 
 
 def _text_rows(text: str, separator: str, source: object) -> Iterator[list[str]]:

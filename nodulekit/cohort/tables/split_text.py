@@ -57,7 +57,7 @@ class SplitColumn(Sequence[str]):
 
     def __iter__(self) -> Iterator[str]:
         # Many callers stop after a few cells.
-        parts = itertools.starmap(slice, itertools.pairwise([0, 24, 200, None]))
+        parts = itertools.starmap(slice, itertools.pairwise([0, 24, 200, 1000, None]))
         return itertools.chain.from_iterable(map(self.__getitem__, parts))
 
     def numbers(self, mark: str) -> tuple[Floats, Places]:
