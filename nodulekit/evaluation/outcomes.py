@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,7 +52,9 @@ class Outcomes:
         table = self.table.rows(which)
         unscored = {case: self.unscored[case] for case in table.case_ids if case in self.unscored}
         remarks = {case: self.remarks[case] for case in table.case_ids if case in self.remarks}
-        arrays = {name: a[which] for name, a in vars(self).items() if isinstance(a, np.ndarray)}
+        arrays: dict[str, Any] = {
+            n: a[which] for n, a in vars(self).items() if isinstance(a, np.ndarray)
+        }
         return replace(self, table=table, unscored=unscored, remarks=remarks, **arrays)
 
     def scored(self) -> "Outcomes":

@@ -108,7 +108,7 @@ def same_cases(
 
 def _kind_among(read: ScoreTable, rows: NDArray[np.int64]) -> str:
     """A validation may hold training patients, of whom none is among the compared `rows`."""
-    if IN_TRAINING not in read.table.columns:
+    if read.kind != "overlapping" or IN_TRAINING not in read.table.columns:
         return read.kind
     found = set(np.array(read.table.text(IN_TRAINING))[rows])
     return "overlapping" if "yes" in found else "unchecked" if "" in found else "external"
