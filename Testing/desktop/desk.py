@@ -1,6 +1,7 @@
 """Mouse, keyboard and dialogs in desktop Slicer, and a watch on what goes wrong there."""
 
 import faulthandler
+import itertools
 import json
 import subprocess
 import sys
@@ -14,6 +15,8 @@ import qt
 import slicer
 
 HANG_SECONDS = 90
+# A new size climbs one layout in each pass of the event loop, however long a pass takes.
+LAYOUT_PASSES = 8
 LOG_ENTRY = (
     "entryAdded(QDateTime,QString,ctkErrorLogLevel::LogLevel,QString,ctkErrorLogContext,QString)"
 )
@@ -71,10 +74,10 @@ class Desk:
     def pause(self, seconds):
         """Let Slicer work. If it does not come back, it ends with every thread's stack."""
         deadline = time.monotonic() + seconds
-        while True:
+        for passes in itertools.count(1):
             faulthandler.dump_traceback_later(HANG_SECONDS, exit=True, file=self._stacks)
             slicer.app.processEvents()
-            if time.monotonic() > deadline:
+            if passes >= LAYOUT_PASSES and time.monotonic() > deadline:
                 return
             time.sleep(0.005)
 
