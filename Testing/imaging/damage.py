@@ -16,7 +16,7 @@ from nodulekit.errors import InputError
 from nodulekit.imaging.box import Box
 from nodulekit.imaging.files.images import to_itk
 from nodulekit.imaging.files.masks import read_outlined, write_outline
-from nodulekit.imaging.files.rois import read_box
+from nodulekit.imaging.files.rois import read_mark
 from nodulekit.imaging.scan import read_scan
 from Testing.imaging import dicom_builders as dicom
 from Testing.imaging.files import list_segments, write_any_image, write_box
@@ -72,7 +72,7 @@ def targets(top):
             outline.with_scan(grid)
 
     def use_box(path):
-        read_box(path).voxel_bounds(volume)
+        read_mark(path).voxel_bounds(volume)
 
     found = {}
     for suffix in ("nrrd", "nii", "nii.gz", "mha"):

@@ -9,7 +9,7 @@ import vtk
 from nodulekit.imaging.box import Box
 from nodulekit.imaging.files.images import write_image
 from nodulekit.imaging.files.masks import read_outline, write_outline
-from nodulekit.imaging.files.rois import read_box
+from nodulekit.imaging.files.rois import read_mark
 from nodulekit.imaging.hounsfield import as_ct
 from nodulekit.imaging.outline import Outline
 from nodulekit.imaging.scan import read_scan
@@ -70,7 +70,9 @@ def test_a_rotated_box_goes_to_slicer_and_back(scene, tmp_path):
     for frame in (slicer.vtkMRMLStorageNode.CoordinateSystemRAS, 1):
         node.GetStorageNode().SetCoordinateSystem(frame)
         assert node.GetStorageNode().WriteData(node)
-        np.testing.assert_allclose(read_box(tmp_path / "R.mrk.json").corners_mm(), box.corners_mm())
+        np.testing.assert_allclose(
+            read_mark(tmp_path / "R.mrk.json").corners_mm(), box.corners_mm()
+        )
 
 
 def test_a_dicom_series_has_the_voxels_and_geometry_that_slicer_gives(scene, real_data):

@@ -14,7 +14,7 @@ from nodulekit.cohort.store.pending import without_paths
 from nodulekit.errors import InputError
 from nodulekit.imaging.files.images import read_image, to_itk
 from nodulekit.imaging.files.masks import read_segments
-from nodulekit.imaging.files.rois import read_box
+from nodulekit.imaging.files.rois import read_mark
 from nodulekit.imaging.hounsfield import as_ct
 from nodulekit.imaging.outline import Outline
 from nodulekit.imaging.scan import read_scan, scan_files
@@ -148,7 +148,7 @@ def test_a_shared_cause_names_the_missing_half_unless_that_may_name_a_person(tmp
     assert f"half, {shown}, is" in without_paths(str(caught.value), Case("a", path), None)
 
 
-@pytest.mark.parametrize("read", [read_scan, read_segments, read_box])
+@pytest.mark.parametrize("read", [read_scan, read_segments, read_mark])
 @pytest.mark.parametrize("suffix", ["", ".nii.gz", ".img", ".mrk.json"])
 def test_a_name_that_is_too_long_is_an_ordinary_refusal(tmp_path, read, suffix):
     with pytest.raises(InputError, match=r"cannot read|not a Slicer"):

@@ -6,7 +6,7 @@ from hypothesis import given
 
 from nodulekit.errors import InputError, NoNoduleError
 from nodulekit.imaging.box import Box
-from nodulekit.imaging.files.rois import read_box
+from nodulekit.imaging.files.rois import read_mark
 from Testing.imaging.files import write_box
 from Testing.imaging.shapes import random_grid, seeds
 
@@ -22,7 +22,7 @@ def saved(folder, *markups, encoding="utf-8"):
 def test_a_rotated_box_reads_back_as_written(tmp_path_factory, seed):
     box = Box.from_matrix(random_grid(np.random.default_rng(seed)), (5, 7, 9))
     write_box(box, path := tmp_path_factory.getbasetemp() / "box.mrk.json")
-    np.testing.assert_allclose(read_box(path).corners_mm(), box.corners_mm(), atol=1e-10)
+    np.testing.assert_allclose(read_mark(path).corners_mm(), box.corners_mm(), atol=1e-10)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -39,7 +39,7 @@ def test_a_rotated_box_reads_back_as_written(tmp_path_factory, seed):
     ],
 )
 def test_frames_units_and_encodings_give_one_box(tmp_path, changes, encoding):
-    box = read_box(saved(tmp_path, ROI | changes, encoding=encoding))
+    box = read_mark(saved(tmp_path, ROI | changes, encoding=encoding))
     np.testing.assert_allclose([box.center_mm, box.size_mm], [ROI["center"], ROI["size"]])
 
 
@@ -57,18 +57,18 @@ def test_frames_units_and_encodings_give_one_box(tmp_path, changes, encoding):
 )
 def test_other_markups_are_refused_as_what_they_are(tmp_path, markups, words):
     with pytest.raises(InputError, match=rf"R\.mrk\.json.*{words}"):
-        read_box(saved(tmp_path, *markups))
+        read_mark(saved(tmp_path, *markups))
 
 
 def test_an_roi_of_size_zero_is_no_nodule(tmp_path):
     with pytest.raises(NoNoduleError, match=r"^no nodule found: .*R\.mrk\.json: the box is empty"):
-        read_box(saved(tmp_path, ROI | {"size": [0, 0, 0]}))
+        read_mark(saved(tmp_path, ROI | {"size": [0, 0, 0]}))
 
 
 def test_annotation_files_hold_a_ras_centre_and_half_sizes(real_data, tmp_path):
     content = (real_data / "slicer/R.acsv").read_bytes()
     (tmp_path / "R.ACSV").write_bytes(b"\xef\xbb\xbf" + content.replace(b"\n", b"\r\n"))
-    box = read_box(tmp_path / "R.ACSV")
+    box = read_mark(tmp_path / "R.ACSV")
     np.testing.assert_allclose(box.center_mm, [-164.232, 48.7013, 0])
     np.testing.assert_allclose(box.size_mm, [24.8918, 36.7966, 24.8918])
 
@@ -84,4 +84,4 @@ def test_annotation_files_hold_a_ras_centre_and_half_sizes(real_data, tmp_path):
 )
 def test_other_files_are_refused_as_what_they_are(real_data, name, words):
     with pytest.raises(InputError, match=f"{name}.*{words}"):
-        read_box(real_data / "slicer" / name)
+        read_mark(real_data / "slicer" / name)

@@ -8,7 +8,7 @@ from nodulekit.errors import InputError, NoNoduleError
 from nodulekit.imaging.alignment import align
 from nodulekit.imaging.box import Box
 from nodulekit.imaging.files.masks import read_outline
-from nodulekit.imaging.files.rois import read_box
+from nodulekit.imaging.files.rois import read_mark
 from nodulekit.imaging.outline import Outline
 from nodulekit.imaging.scan import read_scan
 from nodulekit.imaging.volume import RAS_TO_LPS, Volume
@@ -77,7 +77,7 @@ def test_a_turned_box_is_the_same_in_the_node_and_in_its_file(scene, tmp_path):
     storage = roi.CreateDefaultStorageNode()
     storage.SetFileName(str(tmp_path / "R.mrk.json"))
     assert storage.WriteData(roi)
-    assert_same_corners(read_box(tmp_path / "R.mrk.json"), BOX)
+    assert_same_corners(read_mark(tmp_path / "R.mrk.json"), BOX)
 
 
 @given(angles, angles, st.floats(0.5, 2))

@@ -30,12 +30,6 @@ _UNIT_MM = {"mm": 1.0, "um": 0.001, "cm": 10.0, "m": 1000.0}
 _DRAW_A_BOX = "draw an ROI round the nodule in Slicer, and save that"
 
 
-def read_box(path: Path) -> Box:
-    if isinstance(mark := read_mark(path), Point):
-        raise InputError(f"{path}: it holds a list of points, not a box; {_DRAW_A_BOX}")
-    return mark
-
-
 def read_mark(path: Path) -> Mark:
     """The file's box, or else its only point."""
     path = Path(path)
