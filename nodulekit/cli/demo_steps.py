@@ -79,7 +79,7 @@ STEPS = (
         "<img",
     ),
     Step(
-        "The scanners' effect on the features is reduced",
+        "The features are harmonized across the two scanners",
         "harmonize study --batch manufacturer --out harmonized",
         lambda result: result.headline[0],
         {"Harmonization report": "harmonized/report.html"},
