@@ -103,13 +103,13 @@ def test_a_nodule_that_a_scan_cut_off_has_not_grown():
 
 
 def test_a_subsolid_nodule_goes_by_its_mass_and_by_its_solid_part():
-    faint = seen(nodule_type="part-solid", solid_size_mm=4, mass_mg=400, tissue_mm3=300)
+    faint = seen(nodule_type="part-solid", solid_mean_mm=4, mass_mg=400, tissue_mm3=300)
     again = replace(faint, date=FIRST + datetime.timedelta(365))
     denser = growth(faint, replace(again, mass_mg=600, tissue_mm3=500))
     assert (denser.change, denser.judged_by, denser.doubling_time_days) == ("growing", "mass", None)
-    core = growth(faint, replace(again, solid_size_mm=6, mass_mg=445, tissue_mm3=345))
+    core = growth(faint, replace(again, solid_mean_mm=6, mass_mg=445, tissue_mm3=345))
     assert core.change == "growing"
-    assert growth(faint, replace(again, solid_size_mm=6)).change == "stable"
+    assert growth(faint, replace(again, solid_mean_mm=6)).change == "stable"
 
 
 @pytest.mark.parametrize(

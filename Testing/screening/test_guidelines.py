@@ -181,6 +181,16 @@ def test_scans_of_one_day_are_not_compared():
     assert course((0, nodule(SOLID, 5)), (0, nodule(SOLID, 7))) == "2 3"
 
 
+def test_lung_rads_takes_a_solid_parts_mean_diameter_and_fleischner_its_long_axis():
+    narrow = nodule(PART, 15, 9, solid_short_axis_mm=2.8)
+    assert (lung_rads(narrow).category, lung_rads(nodule(PART, 15, 9)).category) == ("3", "4B")
+    assert fleischner(narrow, LOW_RISK) == fleischner(nodule(PART, 15, 9), LOW_RISK)
+    wider = nodule(PART, 15, 9, solid_short_axis_mm=6.2)
+    assert course((0, narrow), (200, wider)) == "3 4B"
+    # A mean against an earlier long axis would hide this growth.
+    assert course((0, nodule(PART, 15, 5)), (200, narrow)) == "3 4B"
+
+
 def test_a_larger_solid_nodule_never_has_a_lower_category():
     chance = random.Random(0)
     for _ in range(300):

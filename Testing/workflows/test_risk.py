@@ -185,3 +185,12 @@ def test_a_readers_type_and_margin_in_a_study_count_before_ours(tmp_path):
     _status, rows = run(tmp_path, table)
     assert column(rows, "lung_rads") == ["4A", "2", ""]
     assert column(rows, "margin") == ["spiculated", "smooth", "smooth"]
+
+
+def test_a_readers_solid_size_is_not_averaged_with_our_short_axis(tmp_path):
+    table = (
+        "long_axis_mm,nodule_type,solid_size_mm,solid_short_axis_mm,given_solid_size_mm\n"
+        "14,part-solid,7,3,\n"
+        "14,part-solid,7,3,8\n"
+    )
+    assert column(run(tmp_path, table)[1], "lung_rads") == ["3", "4B"]

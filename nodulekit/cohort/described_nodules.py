@@ -14,6 +14,7 @@ from nodulekit.errors import InputError
 from nodulekit.features.roles import CLINICAL_HEADINGS, CONFIRMED, column_key
 from nodulekit.screening.description import (
     NUMBERS,
+    SOLID_PART,
     Description,
     PatientFacts,
     Value,
@@ -110,11 +111,14 @@ def _with_readers_words(table: UserTable) -> UserTable:
         if f"given_{name}" in columns:
             pairs = zip(table.cells(f"given_{name}"), table.cells(name), strict=True)
             columns[name] = [_word_or_nothing(name, given) or ours for given, ours in pairs]
-    if "given_nodule_type" in columns:
-        # Our solid size belongs to our type.
-        names = ("given_solid_size_mm", "solid_size_mm", "nodule_type")
-        rows = zip(*map(table.cells, names), columns["nodule_type"], strict=True)
-        columns["solid_size_mm"] = [given or mm * (ours == used) for given, mm, ours, used in rows]
+    if {"given_nodule_type", "given_solid_size_mm"} & columns.keys():
+        # Our solid part belongs to our type, and our short axis to our long one.
+        ours = table.cells("nodule_type")
+        is_ours = list(map(str.__eq__, ours, columns.get("nodule_type", ours)))
+        for name in SOLID_PART:
+            cells = map(table.cells, ("given_solid_size_mm", f"given_{name}", name))
+            rows = zip(*cells, is_ours, strict=True)
+            columns[name] = [given if typed else mm * fits for typed, given, mm, fits in rows]
     return replace(table, columns=columns)
 
 

@@ -132,7 +132,7 @@ def _measured(reading: Reading, nodule: Nodule) -> list[str]:
     found, described = nodule.measurements, reading.description
     solid = {"solid": "all", "non-solid": "none"}.get(described.nodule_type, "not measured")
     if described.nodule_type == "part-solid" and described.solid_size_mm:
-        solid = f"{rounded(described.solid_size_mm)} mm"
+        solid = sentences.solid_part(described)
     return [
         sentences.axes(found),
         f"{rounded(found.mean_diameter_mm)} mm",

@@ -95,7 +95,7 @@ def _finding(reading: Reading) -> str:
             f"(mean {rounded(found.mean_diameter_mm)} mm), {found.volume_mm3:,.0f} mm³."
         )
         if described.nodule_type == "part-solid" and described.solid_size_mm:
-            parts.append(f"Its solid part measures {rounded(described.solid_size_mm)} mm.")
+            parts.append(f"Its solid part measures {sentences.solid_part(described)}.")
         if reading.is_suggested("benign_calcification"):
             parts.append("It is calcified throughout (suggested).")
         elif described.benign_calcification:

@@ -5,13 +5,13 @@ from dataclasses import fields
 
 from nodulekit.features.roles import CLINICAL_HEADINGS, CONFIRMED, column_key
 from nodulekit.imaging.acquisition import ACQUISITION_COLUMNS
-from nodulekit.screening.description import Description, PatientFacts, text_of, value_of
+from nodulekit.screening.description import SOLID_PART, Description, PatientFacts, text_of, value_of
 from nodulekit.screening.suggestions import OVERRULED
 
 FACT_COLUMNS = tuple(each.name for each in fields(PatientFacts))
 EXAM_COLUMNS = (*ACQUISITION_COLUMNS, *FACT_COLUMNS, "synthetic")
 CONFIRMED_MATCH = "confirmed_match"
-FINDING_COLUMNS = (*OVERRULED, "solid_size_mm", "nodule_count", CONFIRMED, CONFIRMED_MATCH)
+FINDING_COLUMNS = (*OVERRULED, *SOLID_PART, "nodule_count", CONFIRMED, CONFIRMED_MATCH)
 _NAMES = {column_key(name): name for name in (*EXAM_COLUMNS, *FINDING_COLUMNS)}
 _NAMES |= CLINICAL_HEADINGS | {"margins": "margin"}
 

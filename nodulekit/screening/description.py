@@ -15,6 +15,7 @@ from nodulekit.features.spellings import SPELLINGS, YES_OR_NO, choices, number_o
 Value = float | bool | str | None
 
 LARGEST_NODULE_MM = 30.0
+SOLID_PART = ("solid_size_mm", "solid_short_axis_mm")
 UNCERTAIN = "uncertain"
 """The `change` of a nodule that may or may not be on the earlier scan."""
 # By column: the unit, and the least and the greatest value that can be true.
@@ -22,6 +23,7 @@ NUMBERS = {
     "long_axis_mm": ("mm", 0.1, 400),
     "short_axis_mm": ("mm", 0.1, 400),
     "solid_size_mm": ("mm", 0, 400),
+    "solid_short_axis_mm": ("mm", 0, 400),
     "nodule_count": ("", 0, 1000),
     "doubling_time_days": ("days", -math.inf, math.inf),
     "diameter_growth_mm": ("mm", -400, 400),
@@ -80,6 +82,7 @@ class Description(_Cells):
     short_axis_mm: float | None = None
     solid_size_mm: float | None = None
     nodule_type: str = ""
+    solid_short_axis_mm: float | None = None
     margin: str = ""
     lobe: str = ""
     nodule_count: int | None = None
@@ -114,6 +117,12 @@ class Description(_Cells):
         if self.long_axis_mm is None:
             return None
         return (self.long_axis_mm + (self.short_axis_mm or self.long_axis_mm)) / 2
+
+    @property
+    def solid_mean_mm(self) -> float:
+        """The solid part's mean diameter, likewise. It is 0 if the part's size is unknown."""
+        long_mm = self.solid_size_mm or 0.0
+        return long_mm and (long_mm + (self.solid_short_axis_mm or long_mm)) / 2
 
     @property
     def in_upper_lobe(self) -> bool | None:

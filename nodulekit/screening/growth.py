@@ -45,7 +45,7 @@ class Sighting:
     nodule_type: str
     long_axis_mm: float
     short_axis_mm: float
-    solid_size_mm: float
+    solid_mean_mm: float
     volume_mm3: float
     mass_mg: float
     tissue_mm3: float
@@ -71,7 +71,7 @@ class Sighting:
             found.nodule_type,
             found.long_axis_mm,
             found.short_axis_mm,
-            found.solid_size_mm,
+            (found.solid_size_mm + found.solid_short_axis_mm) / 2,
             found.volume_mm3,
             found.volume_mm3 * max(1 + found.mean_hu / 1000, 0.01),
             *measure_tissue(scan, nodule.outline),
@@ -130,7 +130,7 @@ def growth(earlier: Sighting, later: Sighting) -> Growth:
     change = GROWING if min(witnesses) > limit else SHRINKING if max(witnesses) < -limit else STABLE
 
     # A core can grow much and add little to the whole, but one protocol cannot fake even that.
-    solid_change_mm = later.solid_size_mm - earlier.solid_size_mm
+    solid_change_mm = later.solid_mean_mm - earlier.solid_mean_mm
     is_denser = min(witnesses) > (limit if differences else SOLID_PART_SHARE * limit)
     solid_part_grew = not is_solid and is_denser and solid_change_mm > SOLID_GROWTH_MM
 

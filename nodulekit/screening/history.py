@@ -61,7 +61,7 @@ def _completed(nodule: Description, date: datetime.date, earlier: list[_Seen]) -
         if each.category != last.category or each.date < changed_on:
             break
         in_category_since = each.date
-    solid_mm, last_solid_mm = _solid_mm(nodule), _solid_mm(last.nodule)
+    solid_mm, last_solid_mm = _solid_sizes_mm(nodule, last.nodule)
     found: dict[str, Any] = {
         "diameter_growth_mm": _growth_mm(last.nodule, nodule),
         "days_since_earlier": (date - in_category_since).days,
@@ -117,9 +117,17 @@ def _growth_mm(earlier: Description, later: Description) -> float:
     return rounded(now_mm - before_mm - (later.diameter_bias_mm or 0))
 
 
-def _solid_mm(nodule: Description) -> float | None:
-    if nodule.nodule_type == "non-solid":
-        return 0.0
-    sizes_mm = {"solid": nodule.longest_mm, "part-solid": nodule.solid_size_mm}
-    size_mm = sizes_mm.get(nodule.nodule_type)
-    return rounded(size_mm) if size_mm else None
+def _solid_sizes_mm(*nodules: Description) -> list[float | None]:
+    """Mean diameters, or long axes if one solid part has no short axis, so that they compare."""
+    by_mean = all(each.solid_short_axis_mm for each in nodules if each.nodule_type == "part-solid")
+
+    def size_mm(nodule: Description) -> float | None:
+        if nodule.nodule_type == "non-solid":
+            return 0.0
+        found_mm = {
+            "solid": nodule.mean_diameter_mm if by_mean else nodule.longest_mm,
+            "part-solid": nodule.solid_mean_mm if by_mean else nodule.solid_size_mm,
+        }.get(nodule.nodule_type)
+        return rounded(found_mm) if found_mm else None
+
+    return list(map(size_mm, nodules))

@@ -70,7 +70,7 @@ def lung_rads(nodule: Description) -> LungRads:
         return _whatever_the_change(nodule)
     size_mm = rounded(nodule.mean_diameter_mm)
     if nodule.nodule_type and (nodule.nodule_type != "part-solid" or nodule.solid_size_mm):
-        result = _category(nodule, nodule.nodule_type, size_mm, rounded(nodule.solid_size_mm or 0))
+        result = _category(nodule, nodule.nodule_type, size_mm, rounded(nodule.solid_mean_mm))
     else:
         result = _whatever_is_unknown(nodule, size_mm)
     if result.category and nodule.short_axis_mm is None:
@@ -107,7 +107,7 @@ def _whatever_the_change(nodule: Description) -> LungRads:
 def _whatever_is_unknown(nodule: Description, size_mm: float) -> LungRads:
     """The category, if it is the same for every type and solid size that the nodule may have."""
     types = [nodule.nodule_type] if nodule.nodule_type else choices("nodule_type")
-    solid_sizes_mm = [rounded(nodule.solid_size_mm)] if nodule.solid_size_mm else [0.0, size_mm]
+    solid_sizes_mm = [rounded(nodule.solid_mean_mm)] if nodule.solid_size_mm else [0.0, size_mm]
     results = [_category(nodule, each, size_mm, mm) for each in types for mm in solid_sizes_mm]
     least, *higher = sorted({result.category for result in results})
     missing = "solid_size_mm" if nodule.nodule_type else "nodule_type"

@@ -6,7 +6,13 @@ from typing import Any
 
 from nodulekit.pipeline import Nodule
 from nodulekit.screening.calculators import Estimate
-from nodulekit.screening.description import UNCERTAIN, Description, PatientFacts, rounded
+from nodulekit.screening.description import (
+    SOLID_PART,
+    UNCERTAIN,
+    Description,
+    PatientFacts,
+    rounded,
+)
 from nodulekit.screening.fleischner import Fleischner
 from nodulekit.screening.following import name_nodules
 from nodulekit.screening.growth import GROWING, Growth, Sighting, growth
@@ -175,10 +181,9 @@ def _described(patient: Patient, exam: Exam, finding: Finding, so_far: list[Read
     lobe = next(filter(None, (each.cells.get("lobe") for each in named if each)), "")
     finding = replace(finding, cells={**finding.cells, "lobe": finding.cells.get("lobe") or lobe})
     cells = suggested | {name: cell for name in OVERRULED if (cell := finding.cells.get(name))}
-    if cells.get("nodule_type") != suggested.get("nodule_type"):
-        cells["solid_size_mm"] = ""  # Ours belongs to another type.
-    if typed_mm := finding.cells.get("solid_size_mm"):
-        cells["solid_size_mm"] = typed_mm
+    # Our solid part belongs to our type, and our short axis to our long one.
+    if cells.get("nodule_type") != suggested.get("nodule_type") or finding.cells.get(SOLID_PART[0]):
+        cells |= {name: finding.cells.get(name, "") for name in SOLID_PART}
     that_day = (each for other in patient.of_same_day(exam) for each in other.findings)
     count = finding.cells.get("nodule_count") or len(
         {each.nodule_id for each in that_day if each.nodule and not why_unfit(each)}
@@ -265,7 +270,7 @@ def _with_bias(last: Reading, reading: Reading, found: Growth) -> Description:
         r.description.solid_size_mm != float(r.suggested["solid_size_mm"]) for r in (last, reading)
     ):
         return now  # A reader's size does not depend on the outline.
-    listed_mm = rounded(now.solid_size_mm or 0) - rounded(before.solid_size_mm or 0)
+    listed_mm = rounded(now.solid_mean_mm) - rounded(before.solid_mean_mm)
     return replace(now, solid_bias_mm=rounded(listed_mm - rounded(found.solid_change_mm)))
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from nodulekit.screening.description import UNCERTAIN, rounded
+from nodulekit.screening.description import UNCERTAIN, Description, rounded
 from nodulekit.screening.growth import GROWING, STABLE, Growth
 from nodulekit.screening.lung_rads import GROWTH_MM
 from nodulekit.screening.reading import NEW, NOT_FOUND, Reading
@@ -19,6 +19,11 @@ LOBES = {
 
 def axes(found: Measurements) -> str:
     return f"{rounded(found.long_axis_mm)} x {rounded(found.short_axis_mm)} mm"
+
+
+def solid_part(described: Description) -> str:
+    sizes_mm = filter(None, (described.solid_size_mm, described.solid_short_axis_mm))
+    return " x ".join(str(rounded(each)) for each in sizes_mm) + " mm"
 
 
 def lobe_or_side(reading: Reading) -> str:

@@ -2,6 +2,7 @@
 
 from nodulekit.features.roles import is_confirmed
 from nodulekit.pipeline import Nodule
+from nodulekit.screening.description import SOLID_PART
 from nodulekit.screening.location import Location
 from nodulekit.screening.patient import Finding, Presence
 from nodulekit.segmentation.faults import Fault, unsettled
@@ -17,7 +18,7 @@ def suggestions(nodule: Nodule | None, location: Location | None) -> dict[str, s
         return cells
     if nodule.findings.calcification_pattern == "diffuse":
         cells["benign_calcification"] = "yes"
-    sizes = ("long_axis_mm", "short_axis_mm", "solid_size_mm")
+    sizes = ("long_axis_mm", "short_axis_mm", *SOLID_PART)
     cells |= {name: repr(float(getattr(nodule.measurements, name))) for name in sizes}
     return cells | {
         "nodule_type": nodule.measurements.nodule_type,

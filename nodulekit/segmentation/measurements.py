@@ -25,6 +25,7 @@ CALCIUM_HU = 200.0
 LARGEST_TILT_DEGREES = 2.0
 LARGEST_NODULE_MM = 30.0
 
+_NO_AXES = (0.0, 0.0)
 _ANGLES = np.linspace(0, np.pi, 16, endpoint=False)
 _DIRECTIONS = np.array([np.cos(_ANGLES), np.sin(_ANGLES)])
 _TILTS = np.linspace(0, np.pi / 2, 12)[:, None]
@@ -50,6 +51,7 @@ class Measurements:
     nodule_type: str
     core_hu: float
     longest_diameter_mm: float
+    solid_short_axis_mm: float
 
     @property
     def is_mass(self) -> bool:
@@ -64,18 +66,21 @@ def measure(scan: Volume, outline: Outline) -> Measurements:
     long_axis_mm, short_axis_mm = axial_axes_mm(outline)
     level = mask.sum(axis=(1, 2)).argmax()
     depth = ndimage.distance_transform_cdt(np.pad(mask[level], 1), "taxicab")[1:-1, 1:-1]
-    nodule_type, solid_part_mm = _solid_component(hu, outline, int(level), depth)
+    nodule_type, solid_mm = _solid_component(hu, outline, int(level), depth)
+    if nodule_type == "solid":
+        solid_mm = long_axis_mm, short_axis_mm
     return Measurements(
         long_axis_mm=long_axis_mm,
         short_axis_mm=short_axis_mm,
         mean_diameter_mm=(long_axis_mm + short_axis_mm) / 2,
         volume_mm3=round(float(mask.sum() * outline.voxel_mm3), 6),
         mean_hu=float(hu[mask].mean()),
-        solid_size_mm=long_axis_mm if nodule_type == "solid" else solid_part_mm,
+        solid_size_mm=solid_mm[0],
         calcified_share=float((hu[mask] >= CALCIUM_HU).mean()),
         nodule_type=nodule_type,
         core_hu=_core_hu(hu[level], depth),
         longest_diameter_mm=max(_longest_diameter_mm(outline), long_axis_mm),
+        solid_short_axis_mm=solid_mm[1],
     )
 
 
@@ -139,8 +144,8 @@ def _core_hu(section: Floats, depth: Integers) -> float:
 
 def _solid_component(
     hu: Floats, outline: Outline, level: int, depth: Integers
-) -> tuple[str, float]:
-    """The nodule's type, and for a part-solid one the long axis of its largest solid part.
+) -> tuple[str, tuple[float, float]]:
+    """The nodule's type, and for a part-solid one the two axes of its largest solid part.
 
     The rim and the end slices are diluted by lung, so the core of the largest section decides.
     The limits were chosen on LIDC-IDRI's ratings, and beat limits on the estimated solidity.
@@ -154,17 +159,17 @@ def _solid_component(
     tissue = core[core > CAVITY_HU]
     solid_hu = np.interp(diameter_mm, AT_DIAMETERS_MM, SOLID_CORE_HU)
     if len(tissue) and (tissue >= solid_hu).mean() >= SOLID_SHARE:
-        return "solid", 0.0
+        return "solid", _NO_AXES
     if core.mean() < FAINT_CORE_HU:
         sigma = (0, *THICK_PART_BLUR_MM / outline.spacing_mm[1::-1])
         broad = ndimage.gaussian_filter(np.where(mask, hu, core.mean()), sigma)
         if broad.max() < THICK_PART_HU:
-            return "non-solid", 0.0
+            return "non-solid", _NO_AXES
     # Without the blur, a sharp kernel's noise joins specks of ground glass to the solid part.
     blurred = ndimage.gaussian_filter(hu, (0, *SOLID_PART_BLUR_MM / outline.spacing_mm[1::-1]))
     solid = largest_component(mask & (blurred >= SOLID_PART_HU))
-    size_mm = axial_axes_mm(Outline(solid, outline.ijk_to_lps))[0] if solid.any() else 0.0
-    return ("part-solid", size_mm) if size_mm >= LEAST_SOLID_MM else ("non-solid", 0.0)
+    axes_mm = axial_axes_mm(Outline(solid, outline.ijk_to_lps)) if solid.any() else _NO_AXES
+    return ("part-solid", axes_mm) if axes_mm[0] >= LEAST_SOLID_MM else ("non-solid", _NO_AXES)
 
 
 def _edge_points(mask: Mask) -> tuple[Integers, Floats]:
