@@ -56,6 +56,13 @@ def test_coarse_values_gaps_and_a_rare_scanner_are_no_copies():
         assert with_patients_linked(replace(table, values=values))[1] == []
 
 
+@pytest.mark.parametrize(("count", "warnings"), [(32, 0), (120, 1)])
+def test_an_image_feature_that_separates_a_small_cohort_is_no_leak(count, warnings):
+    table = noise(count).with_columns({"label": np.repeat(["benign", "malignant"], count // 2)})
+    table.values[:, 0] = np.arange(count)
+    assert len(shortcut_warnings(table, table.names)) == warnings
+
+
 def test_copied_noise_scores_chance_and_no_copy_trains_for_a_test_set(tmp_path):
     table = repeated(noise(seed=1), jitter=0.01)
     table = table.with_columns({"part": np.where(np.arange(160) < 15, "test", "train")})

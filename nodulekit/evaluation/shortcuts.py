@@ -9,6 +9,7 @@ from scipy.special import chdtrc
 
 from nodulekit.cohort.tables.columns import first_few
 from nodulekit.cohort.tables.joins import SOURCE_TABLE
+from nodulekit.evaluation.auc import auc_interval
 from nodulekit.evaluation.metrics import auc
 from nodulekit.features.names import is_feature_name
 from nodulekit.features.roles import Role, column_key, numbers_of, role_of
@@ -20,6 +21,7 @@ from nodulekit.models.training_range import SIZE_COLUMNS, nodule_values
 LEAK_AUC, OWN_COLUMN_LEAK_AUC, CONFOUNDED_AUC = 0.98, 0.9, 0.65
 ALPHA = 0.05
 """For all the columns that are tested, together."""
+BEST_REAL_AUC = 0.95
 ROWS_A_CATEGORY = 4
 MOST_CODES = 12
 _OF_ACQUISITION = re.compile(
@@ -50,13 +52,15 @@ def _leaks(labels: Labels, names: Sequence[str], values: Floats) -> list[str]:
         name: _auc_of_numbers(labels, column, ALPHA / len(names))
         for name, column in zip(names, values.T, strict=True)
     }
-    measured = (name for name in names if is_feature_name(name) or name in SIZE_COLUMNS)
+    measured = {name for name in names if is_feature_name(name) or name in SIZE_COLUMNS}
     of_image = max((alone[name] for name in measured), default=0)
     found = [
         name
         for name in sorted(names, key=lambda name: (is_feature_name(name), -alone[name]))
         if alone[name] >= LEAK_AUC or alone[name] > max(OWN_COLUMN_LEAK_AUC, of_image)
     ]
+    columns = dict(zip(names, values.T, strict=True))
+    found = [n for n in found if n not in measured or not _may_be_real(labels, columns[n])]
     listed = first_few([f"{name} (AUC {alone[name]:.3f})" for name in found], 3)
     warning = (
         f"Warning: the label may leak into the model, since one column alone nearly gives it: "
@@ -64,6 +68,17 @@ def _leaks(labels: Labels, names: Sequence[str], values: Floats) -> list[str]:
         "figures do not hold for new patients. Leave it out of the features."
     )
     return [warning] if found else []
+
+
+def _may_be_real(labels: Labels, feature: Floats) -> bool:
+    """In a small cohort, the best of many image features often reaches LEAK_AUC by chance."""
+    known = ~np.isnan(feature)
+    area = auc_interval(labels[known], feature[known], np.flatnonzero(known))
+    return bool(
+        area
+        and max(area.value, 1 - area.value) > OWN_COLUMN_LEAK_AUC
+        and max(area.low, 1 - area.high) < BEST_REAL_AUC
+    )
 
 
 def _confounders(table: FeatureTable, inputs: Sequence[str]) -> list[str]:
