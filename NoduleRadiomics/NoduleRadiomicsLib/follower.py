@@ -115,19 +115,14 @@ class Follower:
 
     def _draw_marks(self, is_editing: bool) -> None:
         """Calipers would be in the way of a brush or of a box's handles."""
-        scene, current, other = (
-            self.logic.scene,
-            self.logic.currentNodule(),
-            self.side_by_side.other,
-        )
+        current, other = self.logic.currentNodule(), self.side_by_side.other
         is_clear = not (is_editing or showing.is_box_shown(current))
         self._draw_marks_of(self.logic.currentScan(), current if is_clear else None, False)
         if other is not None:
             self._draw_marks_of(other, patients.twin_on(other, current), True)
-        elif not self._marked[False][0]:
-            marks.remove_marks(scene)
         else:
-            marks.remove_marks(scene, only_compared=True)
+            has_names = bool(self._marked[False][0])
+            marks.remove_marks(self.logic.scene, only_compared=has_names)
 
     def _draw_marks_of(self, scan: Any, chosen: SceneNodule | None, compared: bool) -> None:
         scene = self.logic.scene

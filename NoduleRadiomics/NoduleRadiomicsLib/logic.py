@@ -81,7 +81,7 @@ class NoduleRadiomicsLogic(PatientLogic):
         from nodulekit.workflows.extract import extract
         from nodulekit.workflows.scenes import extract_scenes
 
-        is_scenes = Path(source).is_dir() and not studies.exists(Study(source))
+        is_scenes = Path(source).is_dir() and not Study(source).store.exists()
         run = partial(extract_scenes, overwrite=overwrite) if is_scenes else extract
         return run(source, self.requiredStudy().folder, self.settings(), Workers(jobs), progress)
 

@@ -117,7 +117,7 @@ def forget_confirmed_tie(nodule: SceneNodule) -> None:
 
 def doubt_false_ties(patient: Patient) -> None:
     for _exam, each, cause in false_ties(patient.exams):
-        _doubt(each, f"{cause}; {FALSE_TIE}")
+        _doubt(each, f"{cause.replace('_id', ' id')}; {FALSE_TIE}")
 
 
 def _doubt(finding: Finding, cause: str) -> None:

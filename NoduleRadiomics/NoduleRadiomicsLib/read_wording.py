@@ -1,5 +1,6 @@
 """A nodule's change, categories and risks in the panel's words."""
 
+import functools
 from collections import Counter
 
 from slicer.i18n import tr as _
@@ -8,6 +9,7 @@ from nodulekit.screening.patient import Presence
 from nodulekit.screening.reading import PatientRead, Reading
 
 
+@functools.cache
 def word(value: str) -> str:
     words = {
         "solid": _("solid"),
@@ -24,6 +26,10 @@ def word(value: str) -> str:
         "not found": _("not found"),
         "uncertain": _("may be new"),
     }
+    words |= {"yes": _("yes"), "no": _("no"), "female": _("female"), "male": _("male")}
+    words |= {"never": _("never"), "former": _("former"), "current": _("current")}
+    words |= {"benign": _("benign"), "malignant": _("malignant")}
+    words |= {"early": _("early"), "later": _("later")}
     return words.get(value, value)
 
 

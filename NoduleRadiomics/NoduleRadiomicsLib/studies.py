@@ -43,10 +43,6 @@ class Standing(enum.Enum):
     ABSENT, UNSAVED, SAVED, OVERTAKEN = range(4)
 
 
-def exists(study: Study) -> bool:
-    return study.store.exists()
-
-
 def link_to(study: Study | None, nodule: SceneNodule) -> StudyLink | None:
     link = nodule.state.link
     return link if link and study and Path(link.folder) == study.folder else None

@@ -49,11 +49,6 @@ def measurements(result: Nodule) -> str:
 
 def _findings(result: Nodule) -> str:
     said = result.estimates()
-    margins = {
-        "smooth": _("smooth margin"),
-        "spiculated": _("spiculated margin"),
-        "ill-defined": _("ill-defined margin"),
-    }
     patterns = {
         "none": _("no calcification"),
         "diffuse": _("diffuse calcification"),
@@ -64,7 +59,7 @@ def _findings(result: Nodule) -> str:
     parts = [patterns[said["Calcification"]]]
     if said["Margin"]:
         ratings = _("spiculation {Spiculation}, lobulation {Lobulation}").format(**said)
-        parts = [margins[said["Margin"]], ratings, *parts]
+        parts = [_("{kind} margin").format(kind=word(said["Margin"])), ratings, *parts]
     if result.findings.pleural_contact:
         parts.append(_("pleural contact"))
     return _("Estimated: {findings}.").format(findings=", ".join(parts))

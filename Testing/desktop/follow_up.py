@@ -191,8 +191,9 @@ def _add_a_scan(user):
     user.pick_scan(second)
     remove_node(third)
     user.wait()
-    assert not ui.compareButton.checked
-    user.click(ui.compareButton)
+    for is_beside in (False, True):
+        user.click(ui.compareButton)
+        assert bool(views.slice_views(user.scene, compared=True)) == is_beside
 
 
 def _reopen(user):

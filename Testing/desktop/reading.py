@@ -12,7 +12,7 @@ from nodulekit.scene import rois
 from nodulekit.scene.overlay import overlay_node
 from nodulekit.scene.segments import add_outline_node, write_outline_to_segment
 from nodulekit.scene.state import remove_node
-from Testing.desktop import follow_up, studying
+from Testing.desktop import desk, follow_up, studying
 from Testing.desktop.desk import COMMAND
 from Testing.desktop.looks import check_in_view
 from Testing.desktop.tutorial import real_cases
@@ -261,6 +261,8 @@ def _advanced(user):
     user.photograph(user.folder / "reading-engine.png")
     assert user.logic.currentNodule().table or "SlicerRadiomics" in ui.outlineWarning.text
     user.pick(ui.engineChoice, "nodulekit")
+    user.wait()
+    desk.NOT_OURS += ("SlicerRadiomics",)  # Slicer logs the text of every error dialog.
     user.click(ui.verifyButton)
     user.wait_until(lambda: user.errors or ui.comparison.text)
     assert ui.comparison.text or "SlicerRadiomics" in user.errors.pop()

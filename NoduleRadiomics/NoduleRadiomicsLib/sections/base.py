@@ -12,6 +12,7 @@ from nodulekit.panel.choices import choose, chosen, fill_choices
 from nodulekit.panel.waiting import draw_window
 from nodulekit.scene.nodules import SceneNodule
 from NoduleRadiomicsLib.following_panel import FollowingPanel
+from NoduleRadiomicsLib.read_wording import word
 
 ROWS_BETWEEN_DRAWINGS = 500
 
@@ -43,21 +44,21 @@ class ColumnFields:
         self,
         panel: FollowingPanel,
         texts: Mapping[str, Any],
-        choices: Mapping[str, tuple[Any, dict[str, str]]],
+        choices: Mapping[str, tuple[Any, Sequence[str]]],
     ) -> None:
         self._panel, self.texts, self.choices = panel, texts, choices
         # Both signals come from the user alone, never from `show`.
         for column, field in texts.items():
             field.connect("textEdited(QString)", partial(self._keep, column))
-        for column, (combo, words) in choices.items():
-            fill_choices(combo, {"": _("unknown")} | words)
+        for column, (combo, values) in choices.items():
+            fill_choices(combo, {"": _("unknown")} | {each: word(each) for each in values})
             combo.connect("activated(int)", partial(self._keep_choice, column, combo))
 
     def show(self, columns: Mapping[str, str]) -> None:
         for column, field in self.texts.items():
             if field.text != columns.get(column, ""):
                 field.text = columns.get(column, "")
-        for column, (combo, _words) in self.choices.items():
+        for column, (combo, _values) in self.choices.items():
             choose(combo, columns.get(column, ""))
 
     def _keep(self, column: str, text: str) -> None:

@@ -80,7 +80,7 @@ class CasesSection(Section):
 
         def read() -> tuple[object, list[StudyCase], str]:
             try:
-                cases = study.cases(True, self._kept) if study and studies.exists(study) else []
+                cases = study.cases(True, self._kept) if study and study.store.exists() else []
             except NodulekitError as error:
                 return stamp, [], as_sentence(str(error))
             return stamp, cases, _summary(cases)

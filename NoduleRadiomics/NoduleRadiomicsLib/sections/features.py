@@ -32,6 +32,8 @@ class FeaturesSection(Section):
         parts = {name: name.split("_") for name in MAP_FEATURES}
         names = {name: f"{kinds[kind]}: {feature}" for name, (kind, feature) in parts.items()}
         fill_choices(self.ui.mapChoice, {"": _("None")} | names)
+        rows = self.ui.featureTable.verticalHeader()
+        rows.visible, rows.defaultSectionSize = False, self.ui.mapChoice.sizeHint.height()
         self.panel.bind(self.ui.mapChoice, MAP_FEATURE)
         self.panel.bind(self.ui.mapRadius, MAP_RADIUS)
 

@@ -106,7 +106,7 @@ class FollowUpSection(Section):
         self.logic.showNodule(shown or self.nodule())
         self.logic.compare(earlier if shown else later)
         self.panel.tell(read_wording.follow_up_summary(read))
-        self.panel.reveal(self.ui.followSection)
+        self.panel.reveal(self.ui.historyGrid, self.ui.followSection)
 
     def _compare(self) -> None:
         self.logic.compare(None if self.logic.comparedScan() else self._other())

@@ -14,6 +14,7 @@ from nodulekit.scene.scans import scan_of
 from nodulekit.screening import sentences
 from nodulekit.screening.description import rounded
 from nodulekit.screening.reading import Reading
+from nodulekit.segmentation.measurements import NODULE_TYPES
 from NoduleRadiomicsLib import read_wording
 from NoduleRadiomicsLib.sections.base import ColumnFields, Section
 
@@ -22,21 +23,15 @@ class GuidelinesSection(Section):
     def build(self) -> None:
         ui, panel = self.ui, self.panel
         self._risk_of: object = None
-        yes_or_no = {"yes": _("yes"), "no": _("no")}
-        margins = {
-            name: read_wording.word(name)
-            for name in ("smooth", "lobulated", "spiculated", "ill-defined")
-        }
-        types = {name: read_wording.word(name) for name in ("solid", "part-solid", "non-solid")}
-        smoking = {"never": _("never"), "former": _("former"), "current": _("current")}
+        yes_or_no = ("yes", "no")
         choices = {
-            "lobe": (ui.lobeChoice, {name: name for name in sentences.LOBES}),
-            "nodule_type": (ui.typeChoice, types),
-            "margin": (ui.marginChoice, margins),
+            "lobe": (ui.lobeChoice, tuple(sentences.LOBES)),
+            "nodule_type": (ui.typeChoice, NODULE_TYPES),
+            "margin": (ui.marginChoice, ("smooth", "lobulated", "spiculated", "ill-defined")),
             "benign_calcification": (ui.calciumChoice, yes_or_no),
             "juxtapleural": (ui.pleuraChoice, yes_or_no),
-            "sex": (ui.sexChoice, {"female": _("female"), "male": _("male")}),
-            "smoking": (ui.smokingChoice, smoking),
+            "sex": (ui.sexChoice, ("female", "male")),
+            "smoking": (ui.smokingChoice, ("never", "former", "current")),
             "family_history": (ui.familyChoice, yes_or_no),
             "emphysema": (ui.emphysemaChoice, yes_or_no),
             "prior_cancer": (ui.priorCancerChoice, yes_or_no),
@@ -78,13 +73,11 @@ class GuidelinesSection(Section):
         """The first entry of a list is what holds while the reader says nothing."""
         used = reading.description.cells() | reading.facts.cells() if reading else {}
         self._fields.show(columns)
-        for column, (combo, words) in self._fields.choices.items():
-            cell = columns.get(column, "")
+        for column, (combo, _values) in self._fields.choices.items():
             suggested = reading.suggested.get(column, "") if reading else ""
-            first = words.get("" if cell else used.get(column, ""), "") or words.get(suggested, "")
-            is_ours = first and first == words.get(suggested)
-            text = _("{word} (auto)").format(word=first) if is_ours else first or _("unknown")
-            combo.setItemText(0, text)
+            first = ("" if columns.get(column) else used.get(column)) or suggested
+            form = _("{word} (auto)") if first and first == suggested else "{word}"
+            combo.setItemText(0, form.format(word=read_wording.word(first) or _("unknown")))
         for column, field in self._fields.texts.items():
             field.placeholderText = (
                 f"{rounded(float(used[column])):g}" if used.get(column) else _("unknown")
@@ -112,4 +105,4 @@ class GuidelinesSection(Section):
             with slicer.util.WaitCursor():
                 left_out = self.logic.writeDicom(self.logic.currentScan(), folder)
             saved = _("Saved in {folder}.").format(folder=folder.name)
-            self.panel.jobs.say(" ".join([saved, *map(as_sentence, left_out)]))
+            self.panel.tell(" ".join([saved, *map(as_sentence, left_out)]))

@@ -36,11 +36,10 @@ class MarkingSection(Section):
         panel.keys.add(ui.wholeScanButton, "W")
         panel.act(ui.sampleButton, self._load_sample)
         panel.act(ui.useRoiButton, lambda: self._use(ui.roiSelector.currentNode()))
+        segments = ui.segmentSelector
         panel.act(
             ui.useSegmentButton,
-            lambda: self._use(
-                ui.segmentSelector.currentNode(), ui.segmentSelector.currentSegmentID()
-            ),
+            lambda: self._use(segments.currentNode(), segments.currentSegmentID()),
         )
 
     def refresh(self) -> None:
@@ -49,10 +48,8 @@ class MarkingSection(Section):
         ui.scanSelector.setCurrentNode(scan)
         nodules = self.logic.nodules(scan) if scan else []
         no_scan = "" if scan else _("Load a CT scan first: drop its DICOM folder on this window.")
-        require(ui.addButton, no_scan)
-        require(ui.boxButton, no_scan)
-        require(ui.lungWindowButton, no_scan)
-        require(ui.wholeScanButton, no_scan)
+        for button in (ui.addButton, ui.boxButton, ui.lungWindowButton, ui.wholeScanButton):
+            require(button, no_scan)
         ui.sampleButton.visible = not scan
         unfinished = next(filter(marking.is_being_drawn, nodules), None)
         is_drawing = bool(unfinished and unfinished.roi)

@@ -39,9 +39,9 @@ class StudySection(Section):
             "focal_spot": ui.focalSpot,
         }
         choices = {
-            "label": (ui.labelChoice, {"benign": _("benign"), "malignant": _("malignant")}),
-            "stage": (ui.stageChoice, {"early": _("early"), "later": _("later")}),
-            "contrast": (ui.contrastChoice, {"yes": _("yes"), "no": _("no")}),
+            "label": (ui.labelChoice, ("benign", "malignant")),
+            "stage": (ui.stageChoice, ("early", "later")),
+            "contrast": (ui.contrastChoice, ("yes", "no")),
         }
         self._fields = ColumnFields(self.panel, texts, choices)
         self.panel.act(ui.saveButton, lambda: self.save(self.nodule()))
@@ -93,7 +93,7 @@ class StudySection(Section):
             self.logic.setStudy(ask_folder(_("Choose a study, or an empty folder for a new one")))
         if (study := self.logic.study()) is None:
             return False
-        if studies.exists(study) or not any(study.folder.glob("[!.]*")):
+        if study.store.exists() or not any(study.folder.glob("[!.]*")):
             return True
         question = _("{folder} holds other files. Keep the study in a folder {name} inside it?")
         if not confirm(question.format(folder=study.folder, name=NEW_FOLDER)):
