@@ -132,7 +132,9 @@ def open_case(scene: Any, study: Study, case_id: str, settings: ExtractionSettin
     place = {"file": str(case.image), "series": case.series, "grid": scan.ijk_to_lps.tolist()}
     volume = next((n for n in earlier if read_state(n, OPENED_FROM, dict) == place), None)
     if volume is None:
-        volume = add_volume_node(scene, scan, f"CT of {case.columns.get('patient_id') or case_id}")
+        volume = add_volume_node(scene, scan, "CT")
+        # Without the suffix that makes a name unique, which would look like part of the id.
+        volume.SetName(f"CT of {case.columns.get('patient_id') or case_id}")
         write_state(volume, OPENED_FROM, place)
     for node in earlier:
         for each in marking.nodules_on(node):

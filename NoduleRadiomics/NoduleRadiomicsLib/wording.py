@@ -71,7 +71,7 @@ def flags(result: Nodule, state: NoduleState, doubt_of_match: str) -> str:
         lines.append(_("Found automatically. Press Accept if it is the same nodule."))
     if result.review:
         lines.append(_("Please check: {reasons}.").format(reasons="; ".join(result.review)))
-    if result.touches_scan_edge:
+    if result.touches_scan_edge and Fault.CUT not in result.faults:
         lines.append(_("The outline touches the edge of the scan, so the nodule may be cut off."))
     if missing := result.why_missing():
         lines.append(_("Not computed: {reasons}.").format(reasons=missing))

@@ -57,7 +57,7 @@ class ColumnFields:
     def show(self, columns: Mapping[str, str]) -> None:
         for column, field in self.texts.items():
             if field.text != columns.get(column, ""):
-                field.text = columns.get(column, "")
+                field.text, field.cursorPosition = columns.get(column, ""), 0
         for column, (combo, _values) in self.choices.items():
             choose(combo, columns.get(column, ""))
 
@@ -82,7 +82,7 @@ def fill_list(table: Any, rows: Sequence[Sequence[str]], shown: Sequence[object]
             draw_window()
     for column in range(table.columnCount - 1):
         table.resizeColumnToContents(column)
-        table.setColumnWidth(column, min(table.columnWidth(column) + 12, 200))
+        table.setColumnWidth(column, min(table.columnWidth(column) + 12, 170))
 
 
 def selected_rows(table: Any) -> list[int]:
