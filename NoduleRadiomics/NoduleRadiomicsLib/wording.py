@@ -39,11 +39,8 @@ def measurements(result: Nodule) -> str:
         _("core density {core_hu:.0f} HU"),
     ]
     if measured.nodule_type == "part-solid":
-        parts.append(
-            _(
-                "solid component {solid_size_mm:.1f} \N{MULTIPLICATION SIGN} {solid_short_axis_mm:.1f} mm"
-            )
-        )
+        size_mm = "{solid_size_mm:.1f} \N{MULTIPLICATION SIGN} {solid_short_axis_mm:.1f}"
+        parts.append(_("solid component {size} mm").format(size=size_mm))
     return ", ".join(parts).format(**vars(measured)) + ".\n" + _findings(result)
 
 
