@@ -15,8 +15,11 @@ from NoduleRadiomicsLib.read_wording import word
 
 
 def size(result: Nodule) -> str:
-    measured = result.measurements
-    return f"{measured.long_axis_mm:.1f} \N{MULTIPLICATION SIGN} {measured.short_axis_mm:.1f}"
+    return _axes(result.measurements.long_axis_mm, result.measurements.short_axis_mm)
+
+
+def _axes(long_mm: float, short_mm: float) -> str:
+    return f"{long_mm:.1f} \N{MULTIPLICATION SIGN} {short_mm:.1f}"
 
 
 def nodule_type(result: Nodule, state: NoduleState) -> str:
@@ -39,13 +42,18 @@ def measurements(result: Nodule) -> str:
         _("core density {core_hu:.0f} HU"),
     ]
     if measured.nodule_type == "part-solid":
-        size_mm = "{solid_size_mm:.1f} \N{MULTIPLICATION SIGN} {solid_short_axis_mm:.1f}"
-        parts.append(_("solid component {size} mm").format(size=size_mm))
+        long_mm, short_mm = measured.solid_size_mm, measured.solid_short_axis_mm
+        parts.append(_("solid part {size} mm").format(size=_axes(long_mm, short_mm)))
     return ", ".join(parts).format(**vars(measured)) + ".\n" + _findings(result)
 
 
 def _findings(result: Nodule) -> str:
     said = result.estimates()
+    margins = {
+        "smooth": _("smooth margin"),
+        "spiculated": _("spiculated margin"),
+        "ill-defined": _("ill-defined margin"),
+    }
     patterns = {
         "none": _("no calcification"),
         "diffuse": _("diffuse calcification"),
@@ -56,7 +64,7 @@ def _findings(result: Nodule) -> str:
     parts = [patterns[said["Calcification"]]]
     if said["Margin"]:
         ratings = _("spiculation {Spiculation}, lobulation {Lobulation}").format(**said)
-        parts = [_("{kind} margin").format(kind=word(said["Margin"])), ratings, *parts]
+        parts = [margins[said["Margin"]], ratings, *parts]
     if result.findings.pleural_contact:
         parts.append(_("pleural contact"))
     return _("Estimated: {findings}.").format(findings=", ".join(parts))
@@ -68,7 +76,7 @@ def flags(result: Nodule, state: NoduleState, doubt_of_match: str) -> str:
         lines.append(_("Found automatically. Press Accept if it is the same nodule."))
     if result.review:
         lines.append(_("Please check: {reasons}.").format(reasons="; ".join(result.review)))
-    if result.touches_scan_edge and Fault.CUT not in result.faults:
+    if result.touches_scan_edge:
         lines.append(_("The outline touches the edge of the scan, so the nodule may be cut off."))
     if missing := result.why_missing():
         lines.append(_("Not computed: {reasons}.").format(reasons=missing))
