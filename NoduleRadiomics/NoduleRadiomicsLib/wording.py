@@ -42,18 +42,13 @@ def measurements(result: Nodule) -> str:
         _("core density {core_hu:.0f} HU"),
     ]
     if measured.nodule_type == "part-solid":
-        long_mm, short_mm = measured.solid_size_mm, measured.solid_short_axis_mm
-        parts.append(_("solid part {size} mm").format(size=_axes(long_mm, short_mm)))
+        size_mm = _axes(measured.solid_size_mm, measured.solid_short_axis_mm)
+        parts.append(_("solid part {size} mm").format(size=size_mm))
     return ", ".join(parts).format(**vars(measured)) + ".\n" + _findings(result)
 
 
 def _findings(result: Nodule) -> str:
     said = result.estimates()
-    margins = {
-        "smooth": _("smooth margin"),
-        "spiculated": _("spiculated margin"),
-        "ill-defined": _("ill-defined margin"),
-    }
     patterns = {
         "none": _("no calcification"),
         "diffuse": _("diffuse calcification"),
@@ -64,7 +59,7 @@ def _findings(result: Nodule) -> str:
     parts = [patterns[said["Calcification"]]]
     if said["Margin"]:
         ratings = _("spiculation {Spiculation}, lobulation {Lobulation}").format(**said)
-        parts = [margins[said["Margin"]], ratings, *parts]
+        parts = [_("{kind} margin").format(kind=word(said["Margin"])), ratings, *parts]
     if result.findings.pleural_contact:
         parts.append(_("pleural contact"))
     return _("Estimated: {findings}.").format(findings=", ".join(parts))
@@ -76,7 +71,7 @@ def flags(result: Nodule, state: NoduleState, doubt_of_match: str) -> str:
         lines.append(_("Found automatically. Press Accept if it is the same nodule."))
     if result.review:
         lines.append(_("Please check: {reasons}.").format(reasons="; ".join(result.review)))
-    if result.touches_scan_edge:
+    if result.touches_scan_edge and Fault.CUT not in result.faults:
         lines.append(_("The outline touches the edge of the scan, so the nodule may be cut off."))
     if missing := result.why_missing():
         lines.append(_("Not computed: {reasons}.").format(reasons=missing))
