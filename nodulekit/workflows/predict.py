@@ -8,24 +8,22 @@ from typing import TYPE_CHECKING
 
 from nodulekit.cohort.baselines import baseline_columns
 from nodulekit.cohort.case_batches import Failure, LoadedCase, run_cases
-from nodulekit.cohort.cases import Case, read_cases
+from nodulekit.cohort.cases import Case
 from nodulekit.cohort.feature_tables import (
     AnyTable,
     TableSource,
     as_source,
     is_case_list,
-    read_feature_table,
 )
-from nodulekit.cohort.joined_cases import columns_of, read_joined_cases
+from nodulekit.cohort.joined_cases import columns_of
 from nodulekit.cohort.score_tables import IN_TRAINING
 from nodulekit.cohort.tables.csv_files import write_rows
 from nodulekit.cohort.tables.files import SETTINGS_FILE
 from nodulekit.cohort.tables.filters import FILTERS_FILE, write_filters
-from nodulekit.cohort.tables.harmonized import mapping_notes, table_to_score
+from nodulekit.cohort.tables.harmonized import mapping_notes
 from nodulekit.cohort.tables.joins import stacked
 from nodulekit.errors import InputError
 from nodulekit.features.engine import FeatureEngine
-from nodulekit.features.names import feature_class, is_anchored_feature
 from nodulekit.features.table import FeatureTable
 from nodulekit.harmonization.harmonizer import counted_remarks
 from nodulekit.models.model import FIRST_READY_MODEL, READY_MODEL, Model, Prediction
@@ -37,10 +35,15 @@ from nodulekit.progress import Progress, no_progress
 from nodulekit.reports.findings import PLAIN_REPORTING, Basis, Reporting, validation_files
 from nodulekit.reports.patient import write_nodule_report
 from nodulekit.reports.provenance import Provenance
-from nodulekit.settings import departures, differences
 from nodulekit.storage import remove_stale
 from nodulekit.workflows.drafts import drafts_in, page_name, publish
 from nodulekit.workflows.engines import feature_engine
+from nodulekit.workflows.scoring_inputs import (
+    features_to_score,
+    listed_cases,
+    may_differ,
+    require_facts,
+)
 from nodulekit.workflows.table_outputs import files_of
 
 if TYPE_CHECKING:
@@ -106,15 +109,15 @@ def predict(
     if isinstance(source, TableSource) and is_case_list(
         source.paths[0], model.settings.features, source.naming.sheet
     ):
-        nodules = _listed_cases(source)
+        nodules = listed_cases(source)
         case_ids = [case.case_id for case in nodules]
-        _require_facts(model, columns_of(nodules, source.paths[0]))
+        require_facts(model, columns_of(nodules, source.paths[0]))
     elif reports:
         raise InputError("`reports=` needs the scans; give a case list, or drop that option")
     else:
-        nodules = _features_to_score(source, model)
+        nodules = features_to_score(source, model)
         case_ids = nodules.case_ids.tolist()
-        _require_facts(model, nodules)
+        require_facts(model, nodules)
         reporting.require_columns(nodules)
         if model_path is None and nodules.predates_steady_features:
             model_path, model, told = FIRST_READY_MODEL, Model.load(FIRST_READY_MODEL), (OLD_TABLE,)
@@ -141,7 +144,7 @@ def predict(
                     nodules, model, drafts, workers, progress
                 )
             table = table and replace(table, source=str(keep[0]))
-        judged, is_unknown = predictions, bool(table and _may_differ(table, model))
+        judged, is_unknown = predictions, bool(table and may_differ(table, model))
         if is_withheld := is_unknown and not trust_features:
             predictions = list(map(_withheld, judged))
             told += (f"There are scores but no predictions: {UNKNOWN_SETTINGS}.",)
@@ -186,26 +189,6 @@ def _labelled(table: FeatureTable, scored: list[Prediction]) -> list[tuple[str, 
     ]
 
 
-def _listed_cases(source: TableSource) -> list[Case]:
-    if len(source.paths) > 1 or source.where or source.features:
-        raise InputError(
-            f"{source.paths[0]} is a case list, which is scored whole and alone. To filter or "
-            "combine, run extract first and score the study."
-        )
-    if source.join:
-        return read_joined_cases(Path(source.paths[0]), Path(source.join), source.naming)
-    return read_cases(Path(source.paths[0]), source.naming)
-
-
-def _require_facts(model: Model, table: FeatureTable) -> None:
-    asked = {fact.name for fact in (model.clinical if table.names else model.needed_facts)}
-    if lacking := [name for name in model.lacking_facts(table) if name in asked]:
-        raise InputError(
-            f"the model also needs {', '.join(lacking)}, which {table.source} lacks; add those "
-            "columns, or bring them from another file with `join=`"
-        )
-
-
 def _withheld(prediction: Prediction) -> Prediction:
     if prediction.score is None:
         return prediction
@@ -245,54 +228,6 @@ def _assess_case(
         cells = dated | {name: cell for name, cell in loaded.columns.items() if cell}
         write_nodule_report(page, loaded.scan, assessment, model, cells)
     return assessment.prediction, assessment.score_range, assessment.nodule.as_table(loaded.columns)
-
-
-def _features_to_score(source: TableSource | FeatureTable, model: Model) -> FeatureTable:
-    """The table's values, refused if they were made otherwise than the model's."""
-    batch = model.harmonizer.settings.batch if model.harmonizer else ()
-    if isinstance(source, FeatureTable):
-        table = table_to_score(source, [], batch)
-    else:
-        # Case ids in place of patients' would pass for patients that the model never saw.
-        features = source.features or model.settings.features
-        source = replace(source, features=features, rows_are_patients=False)
-        table = table_to_score(read_feature_table(source), list(map(Path, source.paths)), batch)
-    own = set(filter(is_anchored_feature, model.needed_features))
-    if own and own.isdisjoint(table.names):
-        raise InputError(
-            f"{table.source} has none of the nodule_* features that this model reads, which "
-            "nodulekit computes from scans. Give the case list or a study from extract, or train "
-            "a model on such a table and name it with `model=`."
-        )
-    if table.extraction and model.extraction:
-        parts = ["slices"] if model.classifier.reads_slices else ["features", "parameters"]
-        expected = {part: model.extraction[part] for part in parts}
-        if "features" in parts and set(model.needed_features) <= set(table.names):
-            # A column's name says how it was filtered, and other filters do not change it.
-            stated = expected["features"].items()
-            expected["features"] = {k: v for k, v in stated if k not in ("filters", "log_sigma_mm")}
-        changed = departures(table.extraction, expected)
-        if "parameters" in parts and not changed:
-            # A parameter file may also hold a setting that the model's file left out.
-            changed = differences(table.extraction["parameters"], model.extraction["parameters"])
-        if changed and _depends_on_settings(model):
-            raise InputError(
-                f"the features of {table.source} were not made as the model's were "
-                f"({'; '.join(changed)}); give the case list, so that they are made again"
-            )
-    return table
-
-
-def _may_differ(table: FeatureTable, model: Model) -> bool:
-    """Whether the features could have been made otherwise than the model's, unnoticed.
-
-    Where neither says, both came from the user's own program, and there is nothing to compare.
-    """
-    return bool(model.extraction) != bool(table.extraction) and _depends_on_settings(model)
-
-
-def _depends_on_settings(model: Model) -> bool:
-    return any(map(feature_class, model.needed_features))
 
 
 def _with_outline_flags(predictions: list[Prediction], table: FeatureTable) -> list[Prediction]:
