@@ -42,7 +42,8 @@ def test_so_does_a_part_that_the_panels_share(path, listings):
 def test_bound_controls_have_their_signals(listings):
     for class_name, kind in KINDS.items():
         assert all(class_name in listing.classes for listing in listings)
-        assert not releases_lacking_signal(listings, class_name, kind.signal)
+        for signal in kind.signals:
+            assert not releases_lacking_signal(listings, class_name, signal)
 
 
 @pytest.mark.parametrize(
