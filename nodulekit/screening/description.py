@@ -82,7 +82,6 @@ class Description(_Cells):
     short_axis_mm: float | None = None
     solid_size_mm: float | None = None
     nodule_type: str = ""
-    solid_short_axis_mm: float | None = None
     margin: str = ""
     lobe: str = ""
     nodule_count: int | None = None
@@ -92,6 +91,7 @@ class Description(_Cells):
     benign_calcification: bool | None = None
     # On the pleura or a fissure, smooth, and oval, lens-shaped or triangular.
     juxtapleural: bool | None = None
+    solid_short_axis_mm: float | None = None
     # How much of the difference in size since the last scan comes from another way of outlining.
     diameter_bias_mm: float | None = None
     solid_bias_mm: float | None = None
