@@ -12,7 +12,7 @@ from NoduleHarmonizeLib.comparison import Comparison
 from nodulekit.commands.result import Result
 from nodulekit.errors import InputError
 from nodulekit.outputs import single_file
-from nodulekit.scene import views
+from nodulekit.scene import result_views
 from nodulekit.scene.commands import Job
 from nodulekit.scene.protocols import Protocols, survey
 from nodulekit.scene.state import SceneLogic, read_state, referenced_node, write_state
@@ -106,7 +106,7 @@ class NoduleHarmonizeLogic(SceneLogic):
         """From the scene. Its folder stays."""
         parameters = self.getParameterNode()
         write_state(parameters, RESULT, None)
-        views.remove_results(parameters, TABLE, LEFT_OUT, CHART)
+        result_views.remove_results(parameters, TABLE, LEFT_OUT, CHART)
 
     def harmonizedTable(self) -> Any:
         """The table node, made when first asked for. Training goes back to its raw values."""
@@ -125,7 +125,7 @@ class NoduleHarmonizeLogic(SceneLogic):
         """Show the share of affected features by column, before and after. Returns the chart."""
         result, chart = self.requiredResult(), self._node(CHART, "PlotChart", "Harmonization")
         Comparison.draw_shares(chart, result.before, result.after)
-        views.show_chart(chart)
+        result_views.show_chart(chart)
         return chart
 
     def plotFeature(self, column: str, feature: str | None = None) -> Any:
@@ -134,7 +134,7 @@ class NoduleHarmonizeLogic(SceneLogic):
         feature = feature or comparison.most_affected(column)[0]
         chart = self._node(CHART, "PlotChart", "Harmonization")
         comparison.draw_feature(chart, column, feature)
-        views.show_chart(chart)
+        result_views.show_chart(chart)
         return chart
 
     def saveHarmonizer(self, path: Path | str, overwrite: bool = False) -> None:

@@ -16,7 +16,7 @@ from nodulekit.panel.dialogs import ask_file, ask_save_path, for_panel, open_fil
 from nodulekit.panel.display import bullets, fill_grid, say, stretch_column
 from nodulekit.panel.protocols_part import ProtocolsPart
 from nodulekit.panel.tables_part import TablesPart, leave_to_write, show_folder
-from nodulekit.scene import views
+from nodulekit.scene import result_views
 from nodulekit.scene.commands import Job
 from nodulekit.scene.protocols import column_title, feature_title
 
@@ -46,8 +46,8 @@ class NoduleHarmonizeWidget(Panel):
             (ui.verifyButton, self._verify),
             (ui.overviewButton, self.logic.plotDependence),
             (ui.featureButton, self._plot_feature),
-            (ui.tableButton, lambda: views.show_table(self.logic.harmonizedTable())),
-            (ui.leftOutButton, lambda: views.show_table(self.logic.leftOutTable())),
+            (ui.tableButton, lambda: result_views.show_table(self.logic.harmonizedTable())),
+            (ui.leftOutButton, lambda: result_views.show_table(self.logic.leftOutTable())),
             (ui.reportButton, lambda: open_file(Path(self.logic.requiredResult().report))),
             (ui.folderButton, lambda: open_file(Path(self.logic.requiredResult().folder))),
             (ui.saveButton, self._save),

@@ -5,7 +5,7 @@ from typing import Any
 
 from nodulekit.panel.base import LAYOUT_MS
 from nodulekit.panel.waiting import one_shot_timer
-from nodulekit.scene import marks, overlay, views
+from nodulekit.scene import marks, overlay, result_views
 from NoduleRadiomicsLib import marking, showing
 from NoduleRadiomicsLib.editing import Editing
 from NoduleRadiomicsLib.following_panel import FollowingPanel
@@ -55,7 +55,7 @@ class NoduleRadiomicsWidget(FollowingPanel):
 
     def enter(self) -> None:
         super().enter()
-        views.close_charts_and_tables(self.logic.scene)
+        result_views.close_charts_and_tables(self.logic.scene)
         self.catch_up()
 
     def exit(self) -> None:

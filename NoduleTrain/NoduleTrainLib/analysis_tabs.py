@@ -13,7 +13,7 @@ from nodulekit.panel.dialogs import open_file
 from nodulekit.panel.display import bullets, fill_grid, say, stretch_column
 from nodulekit.panel.tables_part import TablesPart, leave_to_write, show_folder
 from nodulekit.reports.findings import FIGURES_FOLDER
-from nodulekit.scene import views
+from nodulekit.scene import result_views
 from nodulekit.scene.commands import Job
 from NoduleTrainLib.figures import with_interval
 from NoduleTrainLib.logic import NoduleTrainLogic
@@ -32,7 +32,7 @@ class _AnalysisTab:
         panel.bind(self._control("Path"), f"{self.command}Folder")
         for name, action in (
             ("Button", self._start),
-            ("TableButton", lambda: views.show_table(table())),
+            ("TableButton", lambda: result_views.show_table(table())),
             ("ReportButton", lambda: self._open("report.html")),
             ("FiguresButton", lambda: self._open(FIGURES_FOLDER)),
         ):

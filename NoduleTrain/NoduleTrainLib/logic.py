@@ -17,7 +17,7 @@ from nodulekit.commands.result import Result
 from nodulekit.errors import InputError, NodulekitError
 from nodulekit.models.model import Model, is_ready_model, model_file
 from nodulekit.outputs import single_file
-from nodulekit.scene import views
+from nodulekit.scene import result_views, views
 from nodulekit.scene.analysis import assessed
 from nodulekit.scene.commands import Job
 from nodulekit.scene.frames import world_point
@@ -181,7 +181,7 @@ class NoduleTrainLogic(SceneLogic):
         options.setdefault("model", self.modelPath())
         keywords = TableChoice.of(tables, options).writing_to(out) | options
         return self._job(
-            PREDICTION, "predict", keywords, lambda: views.show_table(self.scoresTable())
+            PREDICTION, "predict", keywords, lambda: result_views.show_table(self.scoresTable())
         )
 
     def comparisonJob(self, results: Any, out: Path | str, **options: Any) -> Job[Result]:
@@ -192,7 +192,10 @@ class NoduleTrainLogic(SceneLogic):
     def robustnessJob(self, tables: Any, out: Path | str, **options: Any) -> Job[Result]:
         keywords = TableChoice.of(tables, options).writing_to(out)
         return self._job(
-            ROBUSTNESS, "robustness", keywords | options, lambda: views.show_table(self.iccTable())
+            ROBUSTNESS,
+            "robustness",
+            keywords | options,
+            lambda: result_views.show_table(self.iccTable()),
         )
 
     # The last results. Their nodes are made again if they were deleted.
@@ -251,7 +254,7 @@ class NoduleTrainLogic(SceneLogic):
             curves = roc.roc_curves(self._required(result))
             chart = referenced_node(parameters, role, "vtkMRMLPlotChartNode", name)
             roc.draw_roc(chart, curves, title)
-        views.show_chart(chart)
+        result_views.show_chart(chart)
         return chart
 
     def _nodule(self, nodule: SceneNodule | None) -> SceneNodule:
@@ -284,7 +287,7 @@ class NoduleTrainLogic(SceneLogic):
     def _clear(self, name: str) -> None:
         parameters = self.getParameterNode()
         write_state(parameters, name, None)
-        views.remove_results(parameters, *NODES_OF[name])
+        result_views.remove_results(parameters, *NODES_OF[name])
 
     def _required(self, name: str) -> Result:
         if (result := read_state(self.getParameterNode(), name, Result.from_dict)) is None:

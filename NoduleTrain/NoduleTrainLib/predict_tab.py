@@ -16,7 +16,7 @@ from nodulekit.panel.choices import choose, chosen, fill_choices
 from nodulekit.panel.dialogs import ask_file, ask_report_path, for_panel, open_file
 from nodulekit.panel.display import bullets, fill_grid, say, score_details, stretch_column
 from nodulekit.panel.tables_part import TablesPart, leave_to_write
-from nodulekit.scene import views
+from nodulekit.scene import result_views
 from nodulekit.scene.nodules import MODULE_NAME, SceneNodule
 from nodulekit.scene.protocols import column_title
 from nodulekit.scene.state import parameter_node
@@ -56,7 +56,7 @@ class PredictTab:
             (ui.neededButton, self._score_with_value),
             (ui.noduleReportButton, self._save_report),
             (ui.cohortButton, self._score_cohort),
-            (ui.scoresButton, lambda: views.show_table(logic.scoresTable())),
+            (ui.scoresButton, lambda: result_views.show_table(logic.scoresTable())),
             (ui.scoresFolderButton, lambda: self._open(lambda result: Path(result.out).parent)),
             (ui.validationButton, lambda: self._open(lambda result: Path(result.report))),
         ):
@@ -200,7 +200,7 @@ class PredictTab:
         with slicer.util.WaitCursor():
             self.logic.scoreNodule(**columns)
         self.panel.scroll_to(self.ui.noduleSection)
-        views.close_charts_and_tables(self.logic.scene)
+        result_views.close_charts_and_tables(self.logic.scene)
 
     def _score_with_value(self) -> None:
         if score := self.logic.currentScore():

@@ -30,7 +30,7 @@ from nodulekit.panel.display import bullets, say
 from nodulekit.panel.protocols_part import ProtocolsPart
 from nodulekit.panel.tables_part import TablesPart, has_patient_ids, leave_to_write, show_folder
 from nodulekit.reports.findings import FIGURES_FOLDER
-from nodulekit.scene import views
+from nodulekit.scene import result_views
 from nodulekit.scene.protocols import grouping_columns, target_columns
 from nodulekit.settings import PAPER_PRESETS
 from NoduleTrainLib.clinical import ClinicalChoice
@@ -78,8 +78,8 @@ class TrainTab:
         for button, action in (
             (ui.trainButton, self._start),
             (ui.rocButton, logic.plotRoc),
-            (ui.figuresButton, lambda: views.show_table(logic.figuresTable())),
-            (ui.rankingButton, lambda: views.show_table(logic.rankingTable())),
+            (ui.figuresButton, lambda: result_views.show_table(logic.figuresTable())),
+            (ui.rankingButton, lambda: result_views.show_table(logic.rankingTable())),
             (ui.reportButton, lambda: open_file(self._saved() / "report.html")),
             (ui.folderButton, lambda: open_file(self._saved())),
             (ui.picturesButton, lambda: open_file(self._saved() / FIGURES_FOLDER)),

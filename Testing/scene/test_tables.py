@@ -4,7 +4,7 @@ import vtk
 
 from nodulekit.errors import InputError
 from nodulekit.features.table import FeatureTable, SliceTable
-from nodulekit.scene import state, tables, views
+from nodulekit.scene import result_views, state, tables
 from nodulekit.scene.plots import Series, draw_chart
 from Testing.scene.mrml import saved_and_reopened
 
@@ -99,30 +99,30 @@ def test_a_chart_is_redrawn_and_removed_without_leaving_nodes(scene):
 def test_tables_and_charts_get_room_and_give_the_users_layout_back(scene):
     layout = scene.GetFirstNodeByClass("vtkMRMLLayoutNode")
     table, chart = map(scene.AddNewNodeByClass, ("vtkMRMLTableNode", "vtkMRMLPlotChartNode"))
-    views.show_chart(chart)
+    result_views.show_chart(chart)
     assert layout.GetViewArrangement() == layout.SlicerLayoutOneUpPlotView
     assert scene.GetFirstNodeByClass("vtkMRMLPlotViewNode").GetPlotChartNodeID() == chart.GetID()
-    views.show_table(table)
+    result_views.show_table(table)
     assert layout.GetViewArrangement() == layout.SlicerLayoutFourUpTableView
     assert scene.GetFirstNodeByClass("vtkMRMLTableViewNode").GetTableNodeID() == table.GetID()
     assert layout.GetMaximizedViewNode(0).GetTableNodeID() == table.GetID()
     chart.SetNodeReferenceID("Table", table.GetID())
-    views.remove_results(chart, "Table")
+    result_views.remove_results(chart, "Table")
     assert layout.GetViewArrangement() == layout.SlicerLayoutFourUpView
     assert not layout.GetNumberOfMaximizedViewNodes()
 
-    views.show_chart(chart)
+    result_views.show_chart(chart)
     layout.SetViewArrangement(layout.SlicerLayoutOneUpRedSliceView)
-    views.close_charts_and_tables(scene)
+    result_views.close_charts_and_tables(scene)
     assert layout.GetViewArrangement() == layout.SlicerLayoutOneUpRedSliceView
 
 
 def test_a_large_table_is_shown_by_its_first_rows_and_says_so(scene, monkeypatch):
-    monkeypatch.setattr(views, "MOST_CELLS_SHOWN", 4)
+    monkeypatch.setattr(result_views, "MOST_CELLS_SHOWN", 4)
     table = scene.AddNewNodeByClass("vtkMRMLTableNode")
     tables.write_rows_to_node(table, ["id", "score"], [[name, 0.5] for name in "abcde"])
     view = scene.AddNewNodeByClass("vtkMRMLTableViewNode")
-    views.show_table(table)
+    result_views.show_table(table)
     _, note, *rows = tables.rows_from_node(view.GetTableNode())
     assert (note[0][:11], rows) == ("3 more rows", [["a", "0.5"], ["b", "0.5"]])
     assert table.GetNumberOfRows() == 5

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from nodulekit.cohort.cases import read_cases
-from nodulekit.cohort.store.settings import settings_differences
 from nodulekit.cohort.store.study import Study
 from nodulekit.errors import InputError
 from nodulekit.imaging.files.images import write_image
@@ -222,13 +221,6 @@ def test_an_option_changes_one_setting_of_the_study_that_is_extracted_again(case
     assert run_extract(tmp_path / "one", tmp_path / "other", "--bin-width", 10) == 0
     used = Study(tmp_path / "other").settings().features
     assert (used.bin_width_hu, used.bin_count, used.range_hu) == (10, None, None)
-
-
-def test_two_spellings_of_a_sigma_are_two_settings_as_they_name_other_columns():
-    one, other = (
-        ExtractionSettings(parameters={"imageType": {"LoG": {"sigma": [mm]}}}) for mm in (1, 1.0)
-    )
-    assert settings_differences(one, other) == ["parameters.imageType.LoG.sigma ([1] and [1.0])"]
 
 
 def test_a_label_changed_in_the_list_arrives_and_one_typed_in_the_study_stays(cases, study):

@@ -24,8 +24,8 @@ from nodulekit.panel.job_bar import JobBar
 from nodulekit.panel.packages import packages_for
 from nodulekit.panel.waiting import IS_MID_ACTION, Background, one_shot_timer, staying_alive
 from nodulekit.scene.commands import Job
+from nodulekit.scene.result_views import close_charts_and_tables, redraw_after_loading
 from nodulekit.scene.state import release_active_markup
-from nodulekit.scene.views import close_charts_and_tables, redraw_after_loading
 
 LAYOUT_MS = 50
 

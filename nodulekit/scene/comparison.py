@@ -7,7 +7,8 @@ import slicer
 import vtk
 
 from nodulekit.imaging.volume import Floats
-from nodulekit.scene.views import COMPARED, close_charts_and_tables
+from nodulekit.scene.result_views import close_charts_and_tables
+from nodulekit.scene.views import COMPARED
 from nodulekit.scene.watcher import Watcher
 
 # The views of Slicer's own layout. With one of ours, a scene or a restart would show no views.

@@ -10,8 +10,8 @@ import vtk
 from numpy.typing import ArrayLike
 from vtk.util.numpy_support import numpy_to_vtk
 
+from nodulekit.scene.result_views import BAR_NAMES
 from nodulekit.scene.state import PART, nodes_of, remove_node, remove_referenced
-from nodulekit.scene.views import BAR_NAMES
 
 Colour = tuple[float, float, float]
 
