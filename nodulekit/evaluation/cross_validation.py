@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from nodulekit.features.table import FeatureTable
 from nodulekit.harmonization.combat import StepFitter
 from nodulekit.models.fitting import fit_models
 from nodulekit.models.settings import TrainingSettings
-from nodulekit.parallel.tasks import Workers, run_tasks
+from nodulekit.parallel.tasks import Workers, results_in_order
 from nodulekit.progress import Progress, no_progress
 
 
@@ -33,14 +34,10 @@ def cross_validate(
     # A fold's failure names the table, and reports hold no paths.
     shared = (replace(table, source="the table"), labelled, folds, settings, step_fitter)
     seconds = together * len(table) * settings.family.seconds_a_row
-    progress(0, len(tasks))
-    finished = run_tasks(_score_folds, tasks, workers, shared, seconds_each=seconds)
-    parts, standings = dict[int, Outcomes](), dict[int, Standing]()
-    for done, (index, results) in enumerate(finished, start=1):
-        for fold, (part, standing) in zip(tasks[index], results, strict=True):
-            parts[fold] = part
-            standings |= {fold: standing} if standing else {}
-        progress(done, len(tasks))
+    results = results_in_order(_score_folds, tasks, workers, shared, progress, seconds)
+    by_fold = dict(zip(chain(*tasks), chain(*results), strict=True))
+    parts = {fold: part for fold, (part, _) in by_fold.items()}
+    standings = {fold: standing for fold, (_, standing) in by_fold.items() if standing}
     outcomes = pooled(labelled, folds, parts)
     if standings:
         scores = on_one_scale(standings, folds, settings.family.is_calibrated)

@@ -160,6 +160,7 @@ class Model(Displayed):
         inputs[:, [is_term(name, self.settings.clinical) for name in names]] = np.nan
         shown = {name: table.cells(name) for name in SHOWN_COLUMNS}
         typical = self.classifier.typical(self.range.features[1])
+        in_hu = is_in_hu(self.extraction)
         rows = zip(table.case_ids.tolist(), faults_of(table), strict=True)
         for row, (case_id, faults) in enumerate(rows):
             if any(fault.denies_nodule for fault in faults):
@@ -176,7 +177,6 @@ class Model(Displayed):
             warnings = (*objections[row], *map(FaultWarning.of, withholding))
             word = "" if warnings else self.words[is_high]
             cells = {name: str(column[row]) for name, column in shown.items()}
-            in_hu = is_in_hu(self.extraction)
             because = reasons(names, contributions[row], inputs[row], typical, cells, in_hu)
             because += tuple(of_facts.get(row, ()))
             warnings += (scored.remarks[case_id],) if case_id in scored.remarks else ()

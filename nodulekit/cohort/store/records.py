@@ -230,7 +230,8 @@ class Record:
                 raise ValueError(f"its {name} has the wrong form")
         _check_cells(record.columns, record.overruled, record.listed, record.header)
         _check_cells(*record.revisions, {"named": "".join(record.named)})
-        record.source.check()
+        _check_cells(record.source.files, {"anchor": record.source.anchor})
+        record.source.check_mark()
         "".join(record.overruled.values()).encode()
         if record.failure:
             _check_cells({"cause": record.failure.cause, "public": record.failure.public_cause})

@@ -70,8 +70,7 @@ class Source:
             return self.files
         return self.files | dict(zip(BOX_COLUMNS, map(str, self.box[0] + self.box[1]), strict=True))
 
-    def check(self) -> None:
-        "".join([*self.files.values(), self.anchor])  # Raises unless each is text.
+    def check_mark(self) -> None:
         if self.box and [len(part) for part in self.box if isinstance(part, list)] != [3, 3, 3]:
             raise ValueError("its box is not a centre, a size and three axes")
         if self.point and not (len(self.point) == 2 and len([*map(float, self.point[0])]) == 3):
