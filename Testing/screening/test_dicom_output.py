@@ -118,6 +118,17 @@ def test_a_doubtful_outline_is_written_without_numbers(tmp_path):
     assert validator_errors(sr) == []
 
 
+def test_the_sr_gives_the_solid_parts_size_that_decides_the_category(tmp_path):
+    scan, (finding,) = scanned(tmp_path / "ct", ball(LOW, 5))
+    finding.cells = {"nodule_type": "part-solid", "solid_size_mm": "9", "solid_short_axis_mm": "2"}
+    _seg, sr = write_dicom(tmp_path, *read_of((scan, [finding])))
+    group = groups_in(sr)["N1"]
+    assert group["Size of the solid part"] == (9, "mm")
+    assert group["Mean diameter of the solid part"] == (5.5, "mm")
+    assert group["Lung-RADS assessment"] == "Lung-RADS 3"
+    assert validator_errors(sr) == []
+
+
 def test_a_real_anonymized_series_gives_valid_files(tmp_path, real_data):
     scan = read_scan(real_data / build.SERIES)
     nodule = analyze(scan.runs[0], build.BOX)

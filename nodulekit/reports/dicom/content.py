@@ -155,6 +155,8 @@ def _measurements(reading: Reading) -> Iterator[Any]:
     yield number(codes.ATTENUATION, rounded(found.mean_hu), codes.HU, derivation=codes.MEAN)
     if described.nodule_type == "part-solid" and described.solid_size_mm:
         yield number(codes.SOLID_SIZE, rounded(described.solid_size_mm), codes.MM)
+        if described.solid_short_axis_mm:
+            yield number(codes.SOLID_MEAN, rounded(described.solid_mean_mm), codes.MM)
     if growth := reading.growth:
         if growth.days:
             yield number(codes.INTERVAL, growth.days, codes.DAYS)
